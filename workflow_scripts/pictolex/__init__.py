@@ -1,0 +1,1 @@
+"""Classify images by their visual words and how those words are arranged."""

@@ -1,0 +1,1 @@
+"""What the kernels share: compilation, vector registers, matrix products and threads."""

@@ -1,0 +1,1 @@
+"""From an image's words to vectors and sentences."""

@@ -1,0 +1,1 @@
+"""Filters that drop redundant regions and noisy words."""

@@ -1,0 +1,1 @@
+"""From a study to Snakemake's jobs and their Parquet files."""

@@ -1,0 +1,1 @@
+"""The report page and the picture that explains one prediction."""

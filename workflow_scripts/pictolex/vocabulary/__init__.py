@@ -1,0 +1,1 @@
+"""Visual vocabularies: k-means, trees, mixtures and projections."""
