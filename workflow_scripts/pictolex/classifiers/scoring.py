@@ -1,0 +1,174 @@
+"""Scoring sentences under every class's model in one pass.
+
+Backing off is a recursion whose depth differs from class to class. It unrolls into a sum. With h'
+the context h without its first word, give each n-gram hw that a class has seen the gain
+
+    gain(hw) = log P(w | h) - log weight(h) - log P(w | h'),
+
+or log P(w) - log P(unseen) for a unigram. A class that has seen hw has also seen h and h'w, so
+
+    log P(w | h) = log P(unseen) + Σ gain(n-grams ending at w) + Σ log weight(those just before w),
+
+both sums over the n-grams that the class has seen. Each n-gram of a sentence is therefore looked up
+once, in a trie that all classes share, and touches only the classes that know it.
+"""
+
+import numpy as np
+
+from pictolex.classifiers.counting import ABSENT, find, hash_slots, home_slot
+from pictolex.classifiers.smoothing import BackoffModel
+from pictolex.compute.jit import inlined, kernel
+
+# What one class knows of one n-gram, side by side so that it costs one cache miss. The entries of
+# an n-gram are adjacent. Its key is (its context's first row + 1) * vocabulary_size + word.
+_ENTRY = np.dtype(
+    [("key", "i8"), ("gain", "f8"), ("backoff", "f8"), ("owner", "i4"), ("run", "i4")]
+)
+
+
+class Scorer:
+    """The merged models of all classes. It never changes, so threads can share it."""
+
+    def __init__(self, models: list[BackoffModel], vocabulary_size: int) -> None:
+        self._vocabulary_size = vocabulary_size
+        self._order = len(models[0].ngrams)
+        self._log_unseen = np.array([model.log_unseen for model in models])
+        self._entries = _merge(models, vocabulary_size)
+        self._keys = self._entries["key"]
+        self._slots = hash_slots(self._keys)
+
+    def score(self, words: np.ndarray, lengths: np.ndarray, *, per_word: bool) -> np.ndarray:
+        """Log-probabilities of joined sentences: (words, classes) or (sentences, classes)."""
+        scores = np.outer(np.ones(len(words)) if per_word else lengths, self._log_unseen)
+        scratch = np.empty((3, lengths.max(initial=0)), np.int64)
+        trie = self._slots, self._keys, self._entries, self._order, self._vocabulary_size
+        _score(*trie, words, lengths, int(per_word), *scratch, scores)
+        return scores
+
+
+def _gains(model: BackoffModel, order: int) -> np.ndarray:
+    if order == 1:
+        return model.log_probability[0] - model.log_unseen
+    grams = model.ngrams[order - 1]
+    backed_off = model.log_backoff[order - 2][grams.context]
+    backed_off += model.log_probability[order - 2][grams.suffix]
+    return model.log_probability[order - 1] - backed_off
+
+
+def _merge(models: list[BackoffModel], vocabulary_size: int) -> np.ndarray:
+    size = sum(len(grams) for model in models for grams in model.ngrams)
+    entries = np.zeros(size + 1, _ENTRY)
+    entries[ABSENT]["key"] = (
+        ABSENT  # A spare last entry, so that an empty slot can be followed too.
+    )
+    first_rows = [np.array([ABSENT])] * len(models)  # Of each class's n-grams in the order below.
+    start = 0
+    for index in range(len(models[0].ngrams)):
+        ngrams = [model.ngrams[index] for model in models]
+        sizes = [len(grams) for grams in ngrams]
+        keys = np.concatenate(
+            [
+                (rows[grams.context] + 1) * vocabulary_size + grams.word
+                for rows, grams in zip(first_rows, ngrams, strict=True)
+            ]
+        )
+        rows = np.empty_like(keys)
+        _place(
+            np.argsort(keys, kind="stable"),  # Quick, as it only merges the classes' sorted runs.
+            keys,
+            np.concatenate([_gains(model, index + 1) for model in models]),
+            np.concatenate([model.log_backoff[index] for model in models]),
+            np.repeat(np.arange(len(models), dtype=np.int32), sizes),
+            entries,
+            start,
+            rows,
+        )
+        first_rows = np.split(rows, np.cumsum(sizes[:-1], dtype=int))
+        start += len(keys)
+    return entries
+
+
+@kernel
+def _place(
+    ranking: np.ndarray,
+    keys: np.ndarray,
+    gains: np.ndarray,
+    backoffs: np.ndarray,
+    owners: np.ndarray,
+    entries: np.ndarray,
+    start: int,
+    first_rows: np.ndarray,
+) -> None:
+    """Write one order's entries by rank from row `start` on, and note where each key's begin."""
+    first, previous = start, ABSENT
+    for rank in range(len(ranking)):
+        source, entry = ranking[rank], entries[start + rank]
+        first = first if keys[source] == previous else start + rank
+        previous = entry.key = keys[source]
+        entry.gain, entry.backoff, entry.owner = gains[source], backoffs[source], owners[source]
+        entries[first].run += 1
+        first_rows[source] = first
+
+
+@kernel
+def _score(
+    slots: np.ndarray,
+    keys: np.ndarray,
+    entries: np.ndarray,
+    order: int,
+    vocabulary_size: int,
+    words: np.ndarray,
+    lengths: np.ndarray,
+    step: int,
+    ends: np.ndarray,
+    wanted: np.ndarray,
+    rows: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Add to a row of `scores` for each sentence (`step` 0) or each word (`step` 1)."""
+    start = 0
+    for sentence in range(len(lengths)):
+        length = live = lengths[sentence]
+        top = start if step else sentence
+        for position in range(length):
+            ends[position], wanted[position] = position, words[start + position]
+        # An order at a time, so that no look-up waits for another and their cache misses overlap.
+        for _ in range(order):
+            found = _keep_known(slots, keys, wanted, ends, rows, live)
+            live = 0
+            for index in range(found):
+                end, first = ends[index], rows[index]
+                followed = end + 1 < length
+                for row in range(first, first + entries[first].run):
+                    entry = entries[row]
+                    scores[top + step * end, entry.owner] += entry.gain
+                    if followed:
+                        scores[top + step * (end + 1), entry.owner] += entry.backoff
+                if followed:
+                    ends[live] = end + 1
+                    wanted[live] = (first + 1) * vocabulary_size + words[start + end + 1]
+                    live += 1
+        start += length
+
+
+@inlined
+def _keep_known(
+    slots: np.ndarray,
+    keys: np.ndarray,
+    wanted: np.ndarray,
+    ends: np.ndarray,
+    rows: np.ndarray,
+    count: int,
+) -> int:
+    """Look up `count` keys, move the known ones to the front with their rows, and say how many."""
+    # Two loops without branches pull nearly all that the search reads into the cache, many at once.
+    for index in range(count):
+        rows[index] = slots[home_slot(slots, wanted[index])]
+    for index in range(count):
+        rows[index] = rows[index] if keys[rows[index]] == wanted[index] else ABSENT
+    found = 0
+    for index in range(count):
+        row = rows[index] if rows[index] != ABSENT else find(slots, keys, wanted[index])
+        ends[found], rows[found] = ends[index], row
+        found += row != ABSENT
+    return found
