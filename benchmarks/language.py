@@ -47,7 +47,7 @@ def markov_sentences(tokens: int, seed: int, words: int = WORDS) -> np.ndarray:
 
 def against_nltk() -> Comparison:
     """Fit and score. NLTK gets its words as strings, converted before the clock starts."""
-    train, test = markov_sentences(1_000_000, seed=1), markov_sentences(10_000, seed=2)
+    train, test = markov_sentences(1_000_000, seed=1), markov_sentences(1_000_000, seed=2)
     train_text, test_text = train.astype(str).tolist(), test.astype(str).tolist()
 
     def ours() -> np.ndarray:
@@ -62,7 +62,7 @@ def against_nltk() -> Comparison:
         ]
 
     ours()  # Compile before the only round.
-    work = "Witten-Bell trigrams: fit on a million tokens, score 10,000"
+    work = "Witten-Bell trigrams: fit on a million tokens, score another million"
     return race(work, {"pictolex": ours, "NLTK": theirs}, rounds=1)
 
 
@@ -77,16 +77,14 @@ def against_kenlm() -> Comparison:
         model.to_arpa(Path(folder, "model.arpa"))
         peer = kenlm.Model(str(Path(folder, "model.arpa")), quiet)
 
-    def theirs() -> list[float]:
-        return [peer.score(line) for line in lines]
-
-    # With boundary tokens KenLM scores a line wholly in C++; without, it splits it in Python.
-    def theirs_without_boundaries() -> list[float]:
-        return [peer.score(line, bos=False, eos=False) for line in lines]
-
-    rivals = {"pictolex": lambda: model.log_prob(test), "KenLM": theirs}
+    rivals = {
+        "pictolex": lambda: model.log_prob(test),
+        # KenLM's quickest call, wholly in C++, is the one that adds boundary tokens.
+        "KenLM": lambda: [peer.score(line) for line in lines],
+    }
     result = race("Katz trigrams: score a million tokens", rivals, rounds=5)
-    error = np.abs(np.log(10) * np.array(theirs_without_boundaries()) / model.log_prob(test) - 1)
+    expected = np.log(10) * np.array([peer.score(line, bos=False, eos=False) for line in lines])
+    error = np.abs(model.log_prob(test) / expected - 1)
     return replace(result, remark=f"scores agree within {error.max():.0e} (relative)")
 
 

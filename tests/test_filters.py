@@ -105,8 +105,9 @@ def plain_em_step(counts, word_given_topic, topic_given_document):
 
 
 @pytest.mark.parametrize("topics", [1, 5, 8, 19])
-def test_plsa_equals_plain_em(topics):
-    counts = random_counts()
+@pytest.mark.parametrize("documents", [40, 90])
+def test_plsa_equals_plain_em(documents, topics):
+    counts = random_counts(documents)
     *plain, likelihoods = fit_plsa(sparse.csr_array(counts), topics, iterations=1, seed=1)
     for _ in range(9):
         plain = plain_em_step(counts, *plain)

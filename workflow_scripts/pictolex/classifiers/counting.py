@@ -8,14 +8,21 @@ There are no boundary tokens, and no n-gram crosses from one sentence to the nex
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import ArrayLike
 
 from pictolex.compute.jit import inlined, kernel
 from pictolex.errors import InputError
 
 ABSENT = -1
+# How many steps before its use a loop asks for scattered memory.
+LOOK_AHEAD = 32
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -53,8 +60,9 @@ class Trie:
         known = self._keys[order - 1]
         if order not in self._slots:  # On demand, as the top order is never searched.
             self._slots[order] = hash_slots(known)
-        rows = np.empty(len(keys), np.int32)
-        _find_all(self._slots[order], known, keys, rows)
+        rows = np.full(len(keys), ABSENT, np.int32)
+        if len(known):
+            find_rows(self._slots[order], known, keys, rows, np.empty(len(keys), np.uint32))
         if rows.min(initial=0) == ABSENT:
             raise InputError(
                 f"The model lacks {order}-grams that its longer n-grams contain. "
@@ -79,10 +87,10 @@ def join_sentences(
 ) -> tuple[np.ndarray, np.ndarray]:
     """All words in one int32 array, and each sentence's length. Refuses what is not a word id."""
     arrays = [np.asarray(sentence) for sentence in sentences]
-    for index, array in enumerate(arrays):
+    for array in arrays:
         if array.ndim != 1 or (array.dtype.kind not in "iu" and array.size):
             raise InputError(
-                f"Sentence {index} is {array.dtype} of shape {array.shape}. "
+                f"A sentence is {array.dtype} of shape {array.shape}. "
                 "Give a list of sentences, each a flat array or list of integer word ids."
             )
     words = np.concatenate([array for array in arrays if array.size] or [np.empty(0, np.int32)])
@@ -107,9 +115,9 @@ def count_ngrams(
     for order in range(1, top_order + 1):
         trie.add_order(*np.unique(keys, return_counts=True))
         if order < top_order:
-            grows = followed[ends]
+            grows = followed.take(ends)
             ends = ends[grows] + 1
-            keys = trie.keys(trie.rows(order, keys)[grows], words[ends])
+            keys = trie.keys(trie.rows(order, keys)[grows], words.take(ends))
     return trie.orders
 
 
@@ -142,32 +150,63 @@ def hash_slots(keys: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def home_slot(slots: np.ndarray, key: int) -> int:
-    """Where the search for a key starts (Fibonacci hashing)."""
+def _slot(slots: np.ndarray, key: int, probe: int) -> np.uint64:
+    """Where to look for a key on each try: Fibonacci hashing with linear probing."""
     mixed = (np.uint64(key) * _GOLDEN) >> np.uint64(32)
-    return np.int64((mixed * np.uint64(len(slots))) >> np.uint64(32))  # type: ignore[return-value]
-
-
-@inlined
-def find(slots: np.ndarray, keys: np.ndarray, key: int) -> int:
-    """The first row that holds `key`, or ABSENT."""
-    slot = home_slot(slots, key)
-    while slots[slot] != ABSENT and keys[slots[slot]] != key:
-        slot = (slot + 1) & (len(slots) - 1)
-    return slots[slot]
+    home = (mixed * np.uint64(len(slots))) >> np.uint64(32)
+    return (home + np.uint64(probe)) & np.uint64(len(slots) - 1)
 
 
 @kernel
 def _fill(slots: np.ndarray, keys: np.ndarray) -> None:
     for row in range(len(keys)):
+        prefetch(slots, _slot(slots, keys[min(row + LOOK_AHEAD, len(keys) - 1)], 0))
         if row == 0 or keys[row] != keys[row - 1]:
-            slot = home_slot(slots, keys[row])
-            while slots[slot] != ABSENT:
-                slot = (slot + 1) & (len(slots) - 1)
-            slots[slot] = row
+            probe = 0
+            while slots[_slot(slots, keys[row], probe)] != ABSENT:
+                probe += 1
+            slots[_slot(slots, keys[row], probe)] = row
 
 
 @kernel
-def _find_all(slots: np.ndarray, keys: np.ndarray, wanted: np.ndarray, rows: np.ndarray) -> None:
-    for index in range(len(wanted)):
-        rows[index] = find(slots, keys, wanted[index])
+def find_rows(
+    slots: np.ndarray, keys: np.ndarray, wanted: np.ndarray, rows: np.ndarray, queue: np.ndarray
+) -> None:
+    """Write the first row of each wanted key, or ABSENT. `queue` is uint32 scratch space.
+
+    All unsettled keys make their next try together, without branches, so cache misses overlap.
+    """
+    pending, probe = len(wanted), 0
+    for index in range(pending):
+        queue[index] = index
+    while pending:
+        for index in range(pending):
+            prefetch(slots, _slot(slots, wanted[queue[index]], probe))
+        for index in range(pending):
+            query = queue[index]
+            row = rows[query] = slots[_slot(slots, wanted[query], probe)]
+            prefetch(keys, row)
+        collided = 0
+        for index in range(pending):
+            query = queue[collided] = queue[index]
+            collided += (rows[query] != ABSENT) & (keys[rows[query]] != wanted[query])
+        pending, probe = collided, probe + 1
+
+
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to fetch an element of a 1-D array into the cache. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        view = context.make_array(array)(context, builder, values[0])
+        stride = builder.extract_value(view.strides, 0)
+        offset = builder.mul(context.cast(builder, values[1], index, types.intp), stride)
+        address = cgutils.pointer_add(builder, view.data, offset, cgutils.voidptr_t)
+        read, keep, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, read, keep, data])
+
+    return types.none(array, index), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

@@ -15,14 +15,14 @@ once, in a trie that all classes share, and touches only the classes that know i
 
 import numpy as np
 
-from pictolex.classifiers.counting import ABSENT, find, hash_slots, home_slot
+from pictolex.classifiers.counting import ABSENT, LOOK_AHEAD, find_rows, hash_slots, prefetch
 from pictolex.classifiers.smoothing import BackoffModel
 from pictolex.compute.jit import inlined, kernel
 
 # What one class knows of one n-gram, side by side so that it costs one cache miss. The entries of
 # an n-gram are adjacent. Its key is (its context's first row + 1) * vocabulary_size + word.
 _ENTRY = np.dtype(
-    [("key", "i8"), ("gain", "f8"), ("backoff", "f8"), ("owner", "i4"), ("run", "i4")]
+    [("key", "i8"), ("gain", "f8"), ("backoff", "f8"), ("owner", "u4"), ("run", "u4")]
 )
 
 
@@ -40,7 +40,8 @@ class Scorer:
     def score(self, words: np.ndarray, lengths: np.ndarray, *, per_word: bool) -> np.ndarray:
         """Log-probabilities of joined sentences: (words, classes) or (sentences, classes)."""
         scores = np.outer(np.ones(len(words)) if per_word else lengths, self._log_unseen)
-        scratch = np.empty((3, lengths.max(initial=0)), np.int64)
+        longest = lengths.max(initial=0)
+        scratch = [np.empty(longest, kind) for kind in (np.uint32, np.int64, np.int32, np.uint32)]
         trie = self._slots, self._keys, self._entries, self._order, self._vocabulary_size
         _score(*trie, words, lengths, int(per_word), *scratch, scores)
         return scores
@@ -50,14 +51,20 @@ def _gains(model: BackoffModel, order: int) -> np.ndarray:
     if order == 1:
         return model.log_probability[0] - model.log_unseen
     grams = model.ngrams[order - 1]
-    backed_off = model.log_backoff[order - 2][grams.context]
-    backed_off += model.log_probability[order - 2][grams.suffix]
+    backed_off = model.log_backoff[order - 2].take(grams.context)
+    backed_off += model.log_probability[order - 2].take(grams.suffix)
     return model.log_probability[order - 1] - backed_off
+
+
+def _blank_entries(count: int) -> np.ndarray:
+    """Aligned, so that none straddles two cache lines."""
+    raw = np.zeros((count + 1) * _ENTRY.itemsize, np.uint8)
+    return np.frombuffer(raw.data, _ENTRY, count, offset=-raw.ctypes.data % _ENTRY.itemsize)
 
 
 def _merge(models: list[BackoffModel], vocabulary_size: int) -> np.ndarray:
     size = sum(len(grams) for model in models for grams in model.ngrams)
-    entries = np.zeros(size + 1, _ENTRY)
+    entries = _blank_entries(size + 1)
     entries[ABSENT]["key"] = (
         ABSENT  # A spare last entry, so that an empty slot can be followed too.
     )
@@ -68,7 +75,7 @@ def _merge(models: list[BackoffModel], vocabulary_size: int) -> np.ndarray:
         sizes = [len(grams) for grams in ngrams]
         keys = np.concatenate(
             [
-                (rows[grams.context] + 1) * vocabulary_size + grams.word
+                (rows.take(grams.context) + 1) * vocabulary_size + grams.word
                 for rows, grams in zip(first_rows, ngrams, strict=True)
             ]
         )
@@ -123,52 +130,61 @@ def _score(
     ends: np.ndarray,
     wanted: np.ndarray,
     rows: np.ndarray,
+    queue: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Add to a row of `scores` for each sentence (`step` 0) or each word (`step` 1)."""
+    """Add to a row of `scores` for each sentence (`step` 0) or each word (`step` 1).
+
+    A sentence is read an order at a time, so that no look-up waits for another. The `live` n-grams
+    that some class may know have the keys `wanted` and end at the positions `ends`.
+    """
     start = 0
     for sentence in range(len(lengths)):
         length = live = lengths[sentence]
         top = start if step else sentence
         for position in range(length):
             ends[position], wanted[position] = position, words[start + position]
-        # An order at a time, so that no look-up waits for another and their cache misses overlap.
         for _ in range(order):
-            found = _keep_known(slots, keys, wanted, ends, rows, live)
+            find_rows(slots, keys, wanted[:live], rows, queue)
+            known = _drop_absent(ends, rows, live)
+            for index in range(known):
+                # The search fetched an n-gram's first entry; its others may be in later lines.
+                soon = rows[min(index + LOOK_AHEAD, known - 1)]
+                prefetch(entries, soon)
+                prefetch(entries, soon + 2)
+                here = top + step * ends[index]
+                _credit(entries, rows[index], scores, here, step, ends[index] + 1 < length)
             live = 0
-            for index in range(found):
-                end, first = ends[index], rows[index]
-                followed = end + 1 < length
-                for row in range(first, first + entries[first].run):
-                    entry = entries[row]
-                    scores[top + step * end, entry.owner] += entry.gain
-                    if followed:
-                        scores[top + step * (end + 1), entry.owner] += entry.backoff
-                if followed:
-                    ends[live] = end + 1
-                    wanted[live] = (first + 1) * vocabulary_size + words[start + end + 1]
-                    live += 1
+            for index in range(known - 1):
+                end, following = ends[index], ends[index + 1]
+                ends[live] = following
+                wanted[live] = (rows[index] + 1) * vocabulary_size + words[start + following]
+                live += following == end + 1  # A known n-gram is two known ones that overlap.
         start += length
 
 
 @inlined
-def _keep_known(
-    slots: np.ndarray,
-    keys: np.ndarray,
-    wanted: np.ndarray,
-    ends: np.ndarray,
-    rows: np.ndarray,
-    count: int,
-) -> int:
-    """Look up `count` keys, move the known ones to the front with their rows, and say how many."""
-    # Two loops without branches pull nearly all that the search reads into the cache, many at once.
+def _drop_absent(ends: np.ndarray, rows: np.ndarray, count: int) -> int:
+    """Move the n-grams that were found to the front, without a branch, and count them."""
+    known = 0
     for index in range(count):
-        rows[index] = slots[home_slot(slots, wanted[index])]
-    for index in range(count):
-        rows[index] = rows[index] if keys[rows[index]] == wanted[index] else ABSENT
-    found = 0
-    for index in range(count):
-        row = rows[index] if rows[index] != ABSENT else find(slots, keys, wanted[index])
-        ends[found], rows[found] = ends[index], row
-        found += row != ABSENT
-    return found
+        row = rows[index]
+        ends[known], rows[known] = ends[index], row
+        known += row != ABSENT
+    return known
+
+
+@inlined
+def _credit(
+    entries: np.ndarray, first: int, scores: np.ndarray, here: int, step: int, followed: bool
+) -> None:
+    """Give each class that knows an n-gram its gain, and its weight if a word follows."""
+    for row in range(first, first + entries[first].run):
+        entry = entries[np.uint64(row)]  # Unsigned, which spares the test for a negative index.
+        if not followed:
+            scores[here, entry.owner] += entry.gain
+        elif step:
+            scores[here, entry.owner] += entry.gain
+            scores[here + 1, entry.owner] += entry.backoff
+        else:
+            scores[here, entry.owner] += entry.gain + entry.backoff

@@ -122,7 +122,7 @@ def smooth(ngrams: list[Ngrams], smoother: Smoother, vocabulary_size: int) -> Ba
         if discount is None:
             discount = np.full(len(grams), FALLBACK_DISCOUNT)
             fallback_orders.append(order)
-        contexts, lower = len(probability), probability[grams.suffix]
+        contexts, lower = len(probability), probability.take(grams.suffix)
         if smoother.interpolates or order == 1:
             kept, weight = _divide_mass(count, discount, context, contexts)
             probability = kept + weight[context] * lower

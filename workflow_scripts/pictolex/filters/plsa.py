@@ -54,6 +54,9 @@ def fit_plsa(counts: sparse.csr_array, topics: int, *, iterations: int, seed: in
     for factor, axis in ((by_word, 0), (by_document, 1)):
         start = 1 - generator.random((len(factor), topics))
         factor[:, :topics] = start / start.sum(axis, keepdims=True)
+    sides = [(by_document, document_sums), (by_word, word_sums)]
+    if words > documents:  # The larger factor is read in order, and the smaller stays in the cache.
+        counts, sides = counts.T.tocsr(), sides[::-1]
     matrix = counts.indptr.astype(np.int64), counts.indices.astype(np.uint32), counts.data
     predicted, log_likelihoods = np.empty(counts.nnz), np.empty(iterations + 1)
     for step in range(iterations + 1):
@@ -61,7 +64,7 @@ def fit_plsa(counts: sparse.csr_array, topics: int, *, iterations: int, seed: in
             _maximise(by_word, word_sums, np.einsum("wz,wz->z", by_word, word_sums), topics, True)
             totals = np.einsum("dz,dz->d", by_document, document_sums)
             _maximise(by_document, document_sums, totals, topics, False)
-        _expect(*matrix, by_word, by_document, word_sums, document_sums, predicted)
+        _expect(*matrix, *sides[0], *sides[1], predicted)
         # NumPy's logarithm is vectorised and Numba's is not. einsum, unlike BLAS, has no threads.
         log_likelihoods[step] = np.einsum("i,i", counts.data, np.log(predicted, out=predicted))
     return Plsa(by_word[:, :topics].T.copy(), by_document[:, :topics].copy(), log_likelihoods[1:])
@@ -87,27 +90,27 @@ def _padded(rows: int, topics: int) -> np.ndarray:
 @kernel
 def _expect(
     starts: np.ndarray,
-    words: np.ndarray,
+    columns: np.ndarray,
     counts: np.ndarray,
-    by_word: np.ndarray,
-    by_document: np.ndarray,
-    word_sums: np.ndarray,
-    document_sums: np.ndarray,
+    by_row: np.ndarray,
+    row_sums: np.ndarray,
+    by_column: np.ndarray,
+    column_sums: np.ndarray,
     predicted: np.ndarray,
 ) -> None:
-    """Write P(w | d) for each count, and add to both sums over r(d, w) in the same pass."""
-    width = by_word.shape[1]
-    for document in range(len(by_document)):
-        here, first, stop = document * width, starts[document], starts[document + 1]
+    """Write P(w | d) for each count, and both sums over r(d, w). Rows are documents or words."""
+    width = by_row.shape[1]
+    for row in range(len(by_row)):
+        here, first, stop = row * width, starts[row], starts[row + 1]
         for cell in range(first, stop):
-            predicted[cell] = _dot(by_word, words[cell] * width, by_document, here, width)
+            predicted[cell] = _dot(by_column, columns[cell] * width, by_row, here, width)
         for tile in range(0, width, _LANES):
-            mixture, sums = load(by_document, here + tile, _LANES), splat(0.0, _LANES)
+            own, sums = load(by_row, here + tile, _LANES), splat(0.0, _LANES)
             for cell in range(first, stop):
-                there, ratio = words[cell] * width + tile, counts[cell] / predicted[cell]
-                sums += ratio * load(by_word, there, _LANES)
-                store(word_sums, there, load(word_sums, there, _LANES) + ratio * mixture)
-            store(document_sums, here + tile, sums)
+                there, ratio = columns[cell] * width + tile, counts[cell] / predicted[cell]
+                sums += ratio * load(by_column, there, _LANES)
+                store(column_sums, there, load(column_sums, there, _LANES) + ratio * own)
+            store(row_sums, here + tile, sums)
 
 
 @inlined
