@@ -1,0 +1,196 @@
+"""A data set's images and labels, with every check that needs only their names."""
+
+import logging
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pictolex.errors import InputError, some, suggest
+from pictolex.images.entry import SIDES, Entry, canonical, printable
+from pictolex.images.masks import check_masks
+from pictolex.images.table import TABLE_EXTENSIONS, read_table
+from pictolex.images.walk import selector, walk
+
+__all__ = ["Entry", "find_images", "walk_images"]
+
+_NOT_CLASSES = {*SIDES, "val", "valid", "validation", "images", "imgs", "annotations"}
+
+
+def find_images(
+    source: Path,
+    *,
+    classes: Sequence[str] = (),
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    label_from: str | None = None,
+    skip: Sequence[Path] = (),
+) -> list[Entry]:
+    """The labelled images of `source`, sorted by path.
+
+    `source` is a folder of class folders, a folder with train/ and test/ that hold class folders,
+    a folder whose files' names give their labels through the group of the pattern `label_from`,
+    or a table. `classes` keeps only those, `include` and `exclude` are globs, and the folders in
+    `skip` are not entered.
+    """
+    wanted = selector(include, exclude)
+    classes = [canonical(name) for name in classes]
+    if source.is_dir():
+        paths = [path for path in walk(source, skip) if wanted(path)]
+        entries = _label_paths(source, paths, label_from, classes)
+    elif not source.exists():
+        raise InputError(
+            f"There is no folder or table at {source.absolute()}. Check `images`, which is "
+            "relative to the working folder."
+        )
+    elif source.suffix.lower() not in TABLE_EXTENSIONS:
+        raise InputError(
+            f"{source} is neither a folder nor a table. Give a folder of class folders, or a "
+            "table saved as .csv, .tsv or .parquet."
+        )
+    elif label_from:
+        raise InputError(f"{source} is a table and has its own labels. Remove `label_from`.")
+    else:
+        entries = read_table(source, wanted, classes)
+    if not entries:
+        remedy = "Put the images of each class in a folder of their own, or list them in a table."
+        if include or exclude:
+            remedy = "Check `include` and `exclude`."
+        raise InputError(f"Found no images in {source}. {remedy}")
+    entries = sorted(_keep_classes(entries, classes))
+    check_masks(entries)
+    _check_sides(entries)
+    if source.is_dir():
+        _check_links(entries)
+    return entries
+
+
+def walk_images(
+    paths: Sequence[Path], *, include: Sequence[str] = (), exclude: Sequence[str] = ()
+) -> Iterator[Path]:
+    """The images under each folder in `paths`. Any other path counts, even if missing."""
+    wanted = selector(include, exclude)
+    for path in paths:
+        if path.is_dir():
+            yield from (path / found for found in walk(path) if wanted(found))
+        else:
+            yield path
+
+
+def _label_paths(
+    root: Path, paths: list[str], label_from: str | None, classes: Sequence[str]
+) -> list[Entry]:
+    pattern = _compile(label_from) if label_from else None
+    sides = _side_folders(root, paths)
+    prefix = f"{root.absolute()}{os.sep}"
+    entries, loose = [], []
+    for path in paths:
+        shown = printable(path)
+        *folders, name = canonical(shown).split("/")
+        split = sides[folders.pop(0)] if sides and folders else ""
+        if (sides and not split) or not (pattern or folders):
+            loose.append(shown)
+        else:
+            label = _label_in_name(pattern, name) if pattern else folders[0]
+            entries.append(Entry(shown, prefix + path, label, split))
+    if len(loose) > len(entries):
+        raise InputError(
+            f"Most images in {root} lie outside any class folder: {some(loose, 3)}. Put each class "
+            r"in a folder, take labels from the names with `label_from: '(.+)_\d+\.jpg'`, or leave "
+            "these out with `exclude`."
+        )
+    if loose:
+        logging.getLogger(__name__).warning("Left out, as in no class folder: %s", some(loose))
+    if not pattern and not classes:
+        _check_class_names({entry.label for entry in entries})
+    return entries
+
+
+def _side_folders(root: Path, paths: list[str]) -> dict[str, str]:
+    """The side that each top folder stands for, if they are a ready-made split."""
+    tops = {path.partition("/")[0] for path in paths if "/" in path}
+    sides = {top: SIDES[top.lower()] for top in tops if top.lower() in SIDES}
+    if len(set(sides.values())) < 2:
+        return {}
+    if others := sorted(printable(top) for top in tops - sides.keys()):
+        raise InputError(
+            f"Beside train and test, {root} has images in {some(others)}. Move them into one of "
+            f"the two, or leave them out with `exclude: {others}`."
+        )
+    return sides
+
+
+def _compile(label_from: str) -> re.Pattern[str]:
+    example = r"as in '(.+)_\d+\.jpg'"
+    try:
+        pattern = re.compile(canonical(label_from))
+    except re.error as error:
+        raise InputError(
+            f"`label_from` must be a regular expression, {example}: {error}."
+        ) from None
+    if pattern.groups != 1:
+        raise InputError(f"`label_from` needs one group in brackets round the label, {example}.")
+    return pattern
+
+
+def _label_in_name(pattern: re.Pattern[str], name: str) -> str:
+    stem, dot, extension = name.rpartition(".")
+    match = pattern.search(name) or pattern.search(stem + dot + extension.lower())
+    if not match or not match[1]:
+        raise InputError(
+            f"`label_from` ({pattern.pattern}) finds no label in the name {name}. Change the "
+            "pattern, or leave the file out with `exclude`."
+        )
+    return match[1]
+
+
+def _check_class_names(labels: set[str]) -> None:
+    if odd := sorted(label for label in labels if label.lower() in _NOT_CLASSES):
+        raise InputError(
+            f"These folders are named like parts of a data set, not like classes: {some(odd)}. "
+            "Point `images` at the folder that holds the class folders, or name the two sides of "
+            "a ready-made split train and test. If they are classes, list all under `classes`."
+        )
+
+
+def _keep_classes(entries: list[Entry], classes: Sequence[str]) -> list[Entry]:
+    labels = {entry.label for entry in entries}
+    for name in classes:
+        if name not in labels:
+            raise InputError(f"No image has the class {name!r}. {suggest(name, sorted(labels))}")
+    kept = set(classes) or labels
+    if len(kept) < 2:
+        raise InputError(
+            f"There is only one class, {kept.pop()!r}, and at least two are needed. Check "
+            "`classes`, and that `images` is the folder right above the class folders."
+        )
+    return [entry for entry in entries if entry.label in kept]
+
+
+def _check_sides(entries: list[Entry]) -> None:
+    labels: dict[str, set[str]] = defaultdict(set)
+    groups: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        labels[entry.split].add(entry.label)
+        groups[entry.split].add(entry.group)
+    if untrained := sorted(labels["test"] - labels["train"]):
+        raise InputError(
+            f"These classes are only on the test side: {some(untrained)}. Give them training "
+            "images, spelt the same, or choose the others with `classes`."
+        )
+    if labels["train"] and not labels["test"]:
+        raise InputError("No image is on the test side. Add some, or drop the ready-made split.")
+    if straddling := sorted((groups["train"] & groups["test"]) - {""}):
+        raise InputError(
+            f"These groups have images on both sides of the split: {some(straddling)}. Move each "
+            "group to one side, or remove the `split` column to have a split drawn."
+        )
+
+
+def _check_links(entries: list[Entry]) -> None:
+    if broken := [entry.path for entry in entries if not os.access(entry.file, os.F_OK)]:
+        raise InputError(
+            f"These links lead to no file: {some(broken)}. Mend them, or leave them out with "
+            "`exclude`."
+        )

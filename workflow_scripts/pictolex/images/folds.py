@@ -1,0 +1,67 @@
+"""Stratified folds that keep groups whole."""
+
+import numpy as np
+
+
+def assign_folds(labels: np.ndarray, groups: np.ndarray, folds: int) -> np.ndarray:
+    """A fold from 0 to `folds` - 1 for each row, with groups whole and classes evenly spread.
+
+    Nothing is random: shuffle the rows for other folds. A class with fewer groups than there are
+    folds is missing from some.
+    """
+    if not len(labels):
+        return np.zeros(0, np.int64)
+    classes = np.unique(labels, return_inverse=True)[1]
+    _, first, groups, sizes = np.unique(
+        groups, return_index=True, return_inverse=True, return_counts=True
+    )
+    # Large groups go first, so that small ones can even things out.
+    largest_first = np.lexsort((first, -sizes))[: np.count_nonzero(sizes > 1)]
+    fold_of_group, counts = _place_groups(classes, groups, largest_first, folds)
+    assigned = fold_of_group[groups]
+    for label, rows in enumerate(rows_by_value(classes)):
+        alone = rows[sizes[groups[rows]] == 1]
+        added = _top_up(counts[label], counts.sum(axis=0), len(alone))
+        # In runs, not in turn, so that one more row moves only those at the runs' ends.
+        assigned[alone] = np.repeat(np.arange(folds), added)
+        counts[label] += added
+    return assigned
+
+
+def rows_by_value(values: np.ndarray) -> list[np.ndarray]:
+    """The rows that hold 0, those that hold 1, and so on."""
+    return np.split(np.argsort(values, kind="stable"), np.cumsum(np.bincount(values))[:-1])
+
+
+def _place_groups(
+    classes: np.ndarray, groups: np.ndarray, order: np.ndarray, folds: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Put each group of `order` where its classes are scarcest. Also count (class, fold)."""
+    class_sizes = np.bincount(classes).tolist()
+    # Plain lists, as each step is too small for NumPy to pay.
+    members = classes[np.argsort(groups, kind="stable")].tolist()
+    starts = [0, *np.cumsum(np.bincount(groups)).tolist()]
+    counts = [[0] * folds for _ in class_sizes]
+    totals = [0] * folds
+    fold_of_group = np.zeros(len(starts) - 1, np.int64)
+    for group in order.tolist():
+        labels = members[starts[group] : starts[group + 1]]
+        # The growth in the sum of squared shares of each class. The emptier fold wins a tie.
+        cost = [0.0] * folds
+        for label in labels:
+            weight = class_sizes[label] ** -2
+            for fold, count in enumerate(counts[label]):
+                cost[fold] += weight * count
+        fold_of_group[group] = best = min(zip(cost, totals, range(folds), strict=True))[2]
+        totals[best] += len(labels)
+        for label in labels:
+            counts[label][best] += 1
+    return fold_of_group, np.array(counts)
+
+
+def _top_up(counts: np.ndarray, totals: np.ndarray, extra: int) -> np.ndarray:
+    """How many of `extra` rows each fold gets, if each goes where its class has the fewest."""
+    emptiest_first = np.argsort(totals, kind="stable")
+    levels = counts[emptiest_first, None] + np.arange(extra)
+    lowest = np.argsort(levels, axis=None, kind="stable")[:extra]
+    return np.bincount(emptiest_first[lowest // max(extra, 1)], minlength=len(counts))
