@@ -20,9 +20,9 @@ def encode(image, kind="BMP", **options):
     return file.getvalue()
 
 
-def texture(seed, side=160):
+def texture(seed, side=160, grain=1 / 40):
     noise = np.random.default_rng(seed).normal(size=(side, side))
-    field = ndimage.gaussian_filter(noise, side / 40)
+    field = ndimage.gaussian_filter(noise, side * grain)
     return Image.fromarray(np.clip(110 + 35 * field / field.std(), 0, 255).astype(np.uint8))
 
 
@@ -86,6 +86,14 @@ def test_copies_are_found_in_a_class_too_large_to_compare_in_full():
     sets = sets_of([*map(encode, images), *map(COPIES["trimmed"], images[:100])])
     assert sets[:1500].tolist() == [*range(1500)]
     assert np.mean(sets[1500:] == np.arange(100)) >= 0.95
+
+
+@pytest.mark.parametrize("kind", COPIES)
+def test_copies_of_a_fine_grain_are_found(kind):
+    images = [texture(seed, side=400, grain=1.5 / 400) for seed in range(10)]
+    sets = sets_of([*map(encode, images), *map(COPIES[kind], images)])
+    assert sets[:10].tolist() == [*range(10)]
+    assert np.sum(sets[10:] == sets[:10]) >= 8
 
 
 def drawing(kind, random):

@@ -167,6 +167,11 @@ def test_tables_as_spreadsheets_save_them(tmp_path, content):
     assert found == [(str(tmp_path / "cat/1.jpg"), "01"), (str(tmp_path / "dog/1.jpg"), "NA")]
 
 
+def test_unseen_differences_in_spacing_make_no_new_class(tmp_path):
+    file = table(tmp_path, "path,label\ncat/1.jpg,a\u00a0b\ncat/2.jpg,a  b\ndog/1.jpg,c")
+    assert [entry.label for entry in find_images(file)] == ["a b", "a b", "c"]
+
+
 def test_parquet_table(tmp_path):
     columns = {"path": PLAIN, "label": [1, 1, 2], "split": ["Train", "test", "train"]}
     file = make(tmp_path, PLAIN) / "list.parquet"

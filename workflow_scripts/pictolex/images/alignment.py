@@ -22,6 +22,7 @@ _COARSE_STEPS = 4
 _FINE_STEPS = 3
 # The most of the target's variance that a copy leaves unexplained, at each coarse step.
 _UNEXPLAINED = (0.5, 0.25, 0.2, 0.2)
+_EXACT = 1e-3
 _MOST_TRIM = 0.24  # 12% of the frame, on any one side.
 _WHITE = 127 / 128  # Grey levels are scaled to run from -1.
 _BURNT = 250
@@ -53,8 +54,10 @@ def mismatches(coarse: np.ndarray, fine: np.ndarray, pairs: np.ndarray) -> np.nd
             level = coarse if step < _COARSE_STEPS else fine
             rows, columns = _linearise(level[source], level[target], trim, terms, line)
             unexplained = _solve(terms, rows * columns, system)
-            for k in range(4):
-                trim[k] += system[_UNKNOWNS - 4 + k, _UNKNOWNS]
+            # Steps overshoot on the finest patterns, so a fit that is already exact stays put.
+            if unexplained > _EXACT:
+                for k in range(4):
+                    trim[k] += system[_UNKNOWNS - 4 + k, _UNKNOWNS]
             if not (unexplained < _UNEXPLAINED[min(step, _COARSE_STEPS - 1)] and _is_slight(trim)):
                 break
         else:

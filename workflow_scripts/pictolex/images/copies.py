@@ -25,7 +25,8 @@ def examine(data: bytes) -> Examined:
     # At full size: a reduced JPEG can lose a small defect, and would not equal its PNG twin.
     image = load(data, colour=True)
     size = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
-    thumbnail = image.convert("L").resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
+    # A smaller gap is quicker, but aliases fine grain, differently in each copy.
+    thumbnail = image.convert("L").resize(size, Image.Resampling.BILINEAR, reducing_gap=8)
     return Examined(*image.size, _digest(image), thumbnail.tobytes())
 
 

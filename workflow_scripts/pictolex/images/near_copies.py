@@ -17,11 +17,12 @@ from pictolex.images.alignment import mismatches
 from pictolex.images.copies import THUMBNAIL_SIDE
 
 _FREQUENCIES = 7  # Along each axis.
+_LENGTH = 1000
 _COARSE_SIDE = 16
 _TREES = 8
 _LEAF_SIZE = 512
 _NEIGHBOURS = 8
-_LEAST_COSINE = 0.6
+_LEAST_COSINE = 0.6  # Above 0.5, which a blank image scores with any other.
 _MOST_GAP = 5
 _FEW = 8  # A set this small is never taken for the look of its class.
 _BATCH = 256
@@ -32,7 +33,7 @@ def near_copy_sets(fingerprints: Sequence[bytes]) -> np.ndarray:
     count = len(fingerprints)
     fine = np.frombuffer(bytearray().join(fingerprints), np.uint8)
     fine = fine.reshape(count, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
-    coarse = _shrink(fine)
+    coarse = _in_batches(_shrink, fine)
     pairs = _candidates(_sketch(coarse))
     pairs = pairs[_are_aligned(coarse, fine, pairs)]
     gap = _in_batches(lambda batch: _largest_gap(fine[batch[:, 0]], fine[batch[:, 1]]), pairs)
@@ -63,7 +64,7 @@ def _in_batches(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) 
 
 
 def _are_aligned(coarse: np.ndarray, fine: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    brightness = coarse.mean(axis=(1, 2))[pairs] + 1
+    brightness = fine.mean(axis=(1, 2))[pairs] + 1
     # The darker image is the source, since no tone curve brings back burnt-out highlights.
     darker_first = np.take_along_axis(pairs, np.argsort(brightness, kind="stable"), axis=1)
     # Highlights burn out before shrinking blends them, so a brighter copy fits less well.
@@ -100,11 +101,15 @@ def _shrink(fine: np.ndarray) -> np.ndarray:
     offsets = (np.arange(THUMBNAIL_SIDE) + 0.5) / factor - np.arange(0.5, _COARSE_SIDE)[:, None]
     weights = np.exp(-0.5 * (offsets / 0.7) ** 2, dtype=np.float32)
     weights /= weights.sum(axis=1, keepdims=True)
-    return _in_batches(lambda batch: np.rint(weights @ batch @ weights.T).astype(np.uint8), fine)
+    coarse = weights @ fine @ weights.T
+    # Little is left of a fine texture, so stretch it before rounding. Only white may become white.
+    top = np.maximum(coarse.max(axis=(1, 2), keepdims=True), 240)
+    coarse -= coarse.min(axis=(1, 2), keepdims=True)
+    return np.rint(coarse * top / (coarse.max(axis=(1, 2), keepdims=True) + 0.01)).astype(np.uint8)
 
 
 def _sketch(coarse: np.ndarray) -> np.ndarray:
-    """Cosine coefficients, of length 1000 and rounded so that their products are exact."""
+    """Cosine coefficients, of one length, and rounded so that their products are exact."""
     frequency = np.arange(_FREQUENCIES)
     phase = np.pi * np.arange(0.5, _COARSE_SIDE) / _COARSE_SIDE
     # The window plays down the borders, which trimming changes most.
@@ -114,7 +119,7 @@ def _sketch(coarse: np.ndarray) -> np.ndarray:
     sketches = (basis @ centred @ basis.T) * np.hypot(frequency[:, None], frequency)
     sketches = sketches.reshape(len(coarse), -1)
     lengths = np.linalg.norm(sketches, axis=1, keepdims=True)
-    return np.rint(1000 * sketches / (lengths + 1e-6)).astype(np.float32)
+    return np.rint(_LENGTH * sketches / (lengths + 1e-6)).astype(np.float32)
 
 
 def _candidates(sketches: np.ndarray) -> np.ndarray:
@@ -131,7 +136,7 @@ def _candidates(sketches: np.ndarray) -> np.ndarray:
         merged = np.sort(np.hstack([best, found]))
         merged[:, 1:][merged[:, 1:] == merged[:, :-1]] = 0
         best = np.sort(merged)[:, -_NEIGHBOURS:]
-    image, place = np.nonzero(best // count > _LEAST_COSINE * 1000**2)
+    image, place = np.nonzero(best // count > _LEAST_COSINE * _LENGTH**2)
     other = best[image, place] % count
     codes = np.unique(np.minimum(image, other) * count + np.maximum(image, other))
     return np.column_stack(np.divmod(codes, count))
@@ -153,6 +158,10 @@ def _leaves(
 def _nearest(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each sketch's greatest products with others (padded with 0), and which those others are."""
     products = sketches @ sketches.T
+    # Rounding leaves the lengths unequal, by enough to misorder images that are much alike.
+    excess = (products.diagonal() - _LENGTH**2) / 2
+    products -= excess
+    products -= excess[:, None]
     np.fill_diagonal(products, 0)
     rows = np.arange(len(sketches))
     similarity, nearest = np.empty((2, len(rows), _NEIGHBOURS), np.int64)

@@ -41,14 +41,19 @@ def read_table(
             )
         if split is not None and split.lower() not in SIDES:
             raise _row_error(table, number, f"the split is {split!r}. Make it train or test")
-        label = canonical(label)
+        label = _name(label)
         file = _locate(folder, path)
         if not file and (not classes or label in classes):
             problem = f"there is no file {path}. Correct the path, which is relative to {folder}"
             raise _row_error(table, number, problem)
         side = SIDES[split.lower()] if split else ""
-        entries.append(Entry(path, file, label, side, canonical(group or "")))
+        entries.append(Entry(path, file, label, side, _name(group or "")))
     return list(dict.fromkeys(entries))
+
+
+def _name(cell: str) -> str:
+    """Without the differences that a spreadsheet hides, such as no-break or doubled spaces."""
+    return canonical(" ".join(cell.split()))
 
 
 def _row_error(table: Path, number: int, problem: str) -> InputError:
