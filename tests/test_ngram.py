@@ -256,7 +256,9 @@ def test_classes_score_together_as_they_do_alone(smoothing, tmp_path):
 def test_word_scores_add_up_to_each_prefix():
     models, sentence = fit_classes(TRAIN, LABELS, 4), max(TEST, key=len)
     prefixes = [sentence[: end + 1] for end in range(len(sentence))]
-    np.testing.assert_allclose(models.word_log_probs(sentence).cumsum(0), models.log_prob(prefixes))
+    np.testing.assert_allclose(
+        models.word_log_probs([sentence]).cumsum(0), models.log_prob(prefixes)
+    )
     assert models.word_log_probs([]).shape == models.log_prob([]).shape == (0, 4)
 
 

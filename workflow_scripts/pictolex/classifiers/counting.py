@@ -8,16 +8,12 @@ There are no boundary tokens, and no n-gram crosses from one sentence to the nex
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import ArrayLike
 
 from pictolex.compute.jit import inlined, kernel
+from pictolex.compute.simd import prefetch
 from pictolex.errors import InputError
 
 ABSENT = -1
@@ -191,22 +187,3 @@ def find_rows(
             query = queue[collided] = queue[index]
             collided += (rows[query] != ABSENT) & (keys[rows[query]] != wanted[query])
         pending, probe = collided, probe + 1
-
-
-def _prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Start to fetch an element of a 1-D array into the cache. Any index is safe."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        view = context.make_array(array)(context, builder, values[0])
-        stride = builder.extract_value(view.strides, 0)
-        offset = builder.mul(context.cast(builder, values[1], index, types.intp), stride)
-        address = cgutils.pointer_add(builder, view.data, offset, cgutils.voidptr_t)
-        read, keep, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
-        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [address, read, keep, data])
-
-    return types.none(array, index), generate
-
-
-prefetch: Any = intrinsic(_prefetch)

@@ -66,9 +66,9 @@ class ClassModels:
         """The (sentences, classes) log-probabilities."""
         return self._scorer.score(*join_sentences(sentences, self.vocabulary_size), per_word=False)
 
-    def word_log_probs(self, sentence: ArrayLike) -> np.ndarray:
+    def word_log_probs(self, sentences: Iterable[ArrayLike]) -> np.ndarray:
         """The (words, classes) log-probabilities of each word after those before it."""
-        return self._scorer.score(*join_sentences([sentence], self.vocabulary_size), per_word=True)
+        return self._scorer.score(*join_sentences(sentences, self.vocabulary_size), per_word=True)
 
     def distributions(self, context: ArrayLike) -> np.ndarray:
         """The (vocabulary_size, classes) probabilities of the word after `context`."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 import platformdirs
 
 from pictolex.provenance import code_digest
@@ -34,3 +35,10 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a small function into the kernels that call it. Python cannot call it."""
     # Without reference counts (_nrt) it cannot allocate, and passing it an array costs nothing.
     return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A contiguous view. Numba compiles anew for each layout, and for arrays that it may write to."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

@@ -1,7 +1,7 @@
 """Vector registers for Numba kernels.
 
 Numba vectorises simple loops by itself, but cannot keep a tile of sums in registers. Here a `Vector`
-is a value of several lanes with `+`, `-` and `*`, which LLVM maps to whatever registers the
+is a value of several lanes with `+`, `-`, `*` and `/`, which LLVM maps to whatever registers the
 processor has. Offsets count elements from the start of a C-contiguous array and are not checked.
 """
 
@@ -110,6 +110,23 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     return types.none(array, offset, vector), generate
 
 
+@_operation
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to fetch an element of a 1-D array into the cache. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        view = context.make_array(array)(context, builder, values[0])
+        stride = builder.extract_value(view.strides, 0)
+        offset = builder.mul(context.cast(builder, values[1], index, types.intp), stride)
+        address = cgutils.pointer_add(builder, view.data, offset, cgutils.voidptr_t)
+        read, keep, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, read, keep, data])
+
+    return types.none(array, index), generate
+
+
 def _lanewise(on_floats: Callable[..., Any], on_integers: Callable[..., Any]) -> Any:
     @_operation
     def apply(typing: Any, left: Any, right: Any) -> Any:
@@ -143,6 +160,7 @@ def _define_operator(symbols: tuple[Any, Any], name: str) -> None:
 _define_operator((operator.add, operator.iadd), "add")
 _define_operator((operator.sub, operator.isub), "sub")
 _define_operator((operator.mul, operator.imul), "mul")
+_define_operator((operator.truediv, operator.itruediv), "div")
 
 
 def _extreme(comparison: str) -> Any:
@@ -180,6 +198,26 @@ def where_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) ->
         return builder.select(less, chosen, values[3])
 
     return otherwise(left, right, then, otherwise), generate
+
+
+@_operation
+def lanes_at_most(typing: Any, vector: Any, limit: Any) -> Any:
+    """An integer whose bit k says whether float lane k is at most `limit`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        limits = _as_vector(context, builder, values[1], limit, vector)
+        bits = builder.bitcast(
+            builder.fcmp_ordered("<=", values[0], limits), ir.IntType(vector.lanes)
+        )
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(vector, limit), generate
+
+
+@_operation
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return bits(bits), lambda context, builder, _, values: builder.cttz(values[0], cgutils.true_bit)
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:

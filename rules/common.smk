@@ -1,0 +1,25 @@
+from pictolex.pipeline.results import RESULTS
+
+LAUNCH = flow.launcher
+
+
+wildcard_constraints:
+    key="[0-9a-f]{20}",
+
+
+rule step:
+    """The template of every stage's rule. Nothing asks for its own output."""
+    input:
+        flow.inputs,
+    output:
+        flow.output("step"),
+    log:
+        flow.log("step"),
+    conda:
+        flow.environment
+    threads: flow.threads
+    resources:
+        mem_mb=flow.memory_mb,
+        runtime=flow.minutes,
+    shell:
+        "{LAUNCH} {output:q} {log:q} {threads}"

@@ -1,0 +1,5 @@
+"""`python -m pictolex`."""
+
+from pictolex.cli import main
+
+raise SystemExit(main())

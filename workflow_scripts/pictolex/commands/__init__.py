@@ -1,0 +1,1 @@
+"""What each command of `pictolex` does. `cli` only parses their arguments."""

@@ -1,0 +1,67 @@
+"""Tables and pictures for the user: on screen, or in a file that replaces nothing of theirs."""
+
+import csv
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pictolex.compute.threads import batches
+from pictolex.errors import InputError, visible
+from pictolex.files import replacing
+
+Row = Sequence[Any]
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_ALIGNED_BY = 200
+
+
+def check_target(path: Path | None, endings: Sequence[str], force: bool) -> None:
+    """Refuse, before any work, a file that we cannot or may not write."""
+    if path is None:
+        return
+    if path.suffix.lower() not in endings or path.is_dir():
+        raise InputError(
+            f"Cannot write {path}. Give --out a file that ends in {' or '.join(endings)}."
+        )
+    if path.exists() and not force:
+        raise InputError(
+            f"{path} exists already. Choose another --out, or add --force to replace it."
+        )
+
+
+def write_rows(rows: Iterable[Row], schema: pa.Schema, path: Path | None, about: str) -> None:
+    """Stream rows to a CSV or Parquet file, or to the screen. `about` is JSON on what made them."""
+    if path is None:
+        return _show(iter(rows), schema.names)
+    with replacing(path) as temporary:
+        if path.suffix.lower() == ".parquet":
+            with pq.ParquetWriter(temporary, schema.with_metadata({"PANDAS_ATTRS": about})) as file:
+                for some in batches(rows, 50_000):
+                    file.write_batch(pa.record_batch(list(zip(*some, strict=True)), schema))
+        else:
+            with temporary.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows(chain([schema.names], (map(_as_text, r) for r in rows)))
+    print(f"Wrote {path}", file=sys.stderr)
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run a name that starts like a formula. An apostrophe keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def _show(rows: Iterator[Row], names: Sequence[str]) -> None:
+    """The first rows set the columns' widths, so that the rest can be shown as they come."""
+    lines = (list(map(_shown, row)) for row in rows)
+    first = [list(names), *islice(lines, _ALIGNED_BY)]
+    widths = [max(map(len, column)) for column in zip(*first, strict=True)]
+    for line in chain(first, lines):
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _shown(cell: Any) -> str:
+    text = "" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
+    return visible(text)

@@ -1,0 +1,153 @@
+"""Matrix products, of floats or of bytes, in which no row's result depends on the other rows.
+
+BLAS rounds differently with the shape of a batch and has no product of bytes. Here the right-hand
+matrix is packed into *panels* of `WIDTH` of its rows, and four rows on the left are multiplied with
+one panel at a time, with all their sums in registers. Bytes travel four to an int32, unsigned on the
+left and signed on the right, and their products are exact.
+"""
+
+import numpy as np
+
+from pictolex.compute import simd
+from pictolex.compute.jit import inlined, kernel, read_only
+
+WIDTH = 2 * simd.REGISTER_LANES
+_FAR = np.iinfo(np.int32).max
+
+
+def as_words(rows: np.ndarray) -> np.ndarray:
+    """Rows as the kernels take them: floats as they are, bytes four to an int32."""
+    if rows.itemsize == 1:
+        if short := -rows.shape[1] % 4:
+            rows = np.pad(rows, ((0, 0), (0, short)))
+        rows = np.ascontiguousarray(rows).view(np.int32)
+    return read_only(rows)
+
+
+def pack(rows: np.ndarray) -> np.ndarray:
+    """Float32 or int8 rows as (panel, depth, WIDTH), filled up with rows of zeros."""
+    words = as_words(rows)
+    count, depth = words.shape
+    whole, rest = divmod(count, WIDTH)
+    panels = aligned_zeros((whole + bool(rest), depth, WIDTH), words.dtype)
+    panels[:whole] = words[: whole * WIDTH].reshape(whole, WIDTH, depth).transpose(0, 2, 1)
+    panels[whole:, :, :rest] = words[whole * WIDTH :].T
+    return panels
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.typing.DTypeLike) -> np.ndarray:
+    """Zeros that start on a cache line: a vector that straddles two loads at half the speed."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def multiply(rows: np.ndarray, panels: np.ndarray) -> np.ndarray:
+    """`rows @ packed.T`, with the columns of the packing's zero rows still there."""
+    result = np.empty((len(rows), len(panels) * WIDTH), panels.dtype)
+    _multiply(as_words(rows), panels, result)
+    return result
+
+
+def project(rows: np.ndarray, panels: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """`rows @ packed.T - origin` in float32, for rows of any type and as many columns as `origin`."""
+    result = np.empty((len(rows), len(origin)), np.float32)
+    _project(read_only(rows), panels, origin, result)
+    return result
+
+
+class NearestCentre:
+    """Finds the nearest of some uint8 centres, exactly. Ties go to the lowest index."""
+
+    def __init__(self, centres: np.ndarray) -> None:
+        # Moving the centres by 128 makes them signed, and changes all of a point's distances alike.
+        self._panels = pack((centres ^ 128).view(np.int8))
+        self._squares = np.full(len(self._panels) * WIDTH, _FAR, np.int32)
+        self._squares[: len(centres)] = np.square(centres, dtype=np.int32).sum(1)
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        """The index of the centre nearest to each row of uint8 `points`."""
+        nearest = np.empty(len(points), np.int32)
+        _nearest(as_words(points), self._panels, self._squares, nearest)
+        return nearest
+
+
+@inlined
+def tile(rows: np.ndarray, first: int, panels: np.ndarray, panel: int) -> tuple:
+    """Four vectors: the products of four rows with one panel. The last row stands in past the end."""
+    last, depth = len(rows) - 1, panels.shape[1]
+    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    a = b = c = d = simd.splat(panels.dtype.type(0), WIDTH)
+    for step in range(depth):
+        column = simd.load(panels, (panel * depth + step) * WIDTH, WIDTH)
+        a = simd.multiply_add(a, rows[first, step], column)
+        b = simd.multiply_add(b, rows[second, step], column)
+        c = simd.multiply_add(c, rows[third, step], column)
+        d = simd.multiply_add(d, rows[fourth, step], column)
+    return a, b, c, d
+
+
+@inlined
+def fill_products(rows: np.ndarray, panels: np.ndarray, result: np.ndarray) -> None:
+    """`multiply` for other kernels."""
+    for panel in range(len(panels)):
+        for first in range(0, len(rows), 4):
+            sums = tile(rows, first, panels, panel)
+            for row in range(4):
+                if first + row < len(rows):
+                    simd.store(result, (first + row) * result.shape[1] + panel * WIDTH, sums[row])
+
+
+@kernel
+def _multiply(rows: np.ndarray, panels: np.ndarray, result: np.ndarray) -> None:
+    fill_products(rows, panels, result)
+
+
+@kernel
+def _project(rows: np.ndarray, panels: np.ndarray, origin: np.ndarray, result: np.ndarray) -> None:
+    # A few rows at a time become floats, so that the wider copy never leaves the cache.
+    floats = np.empty((32, rows.shape[1]), np.float32)
+    products = np.empty((32, len(panels) * WIDTH), np.float32)
+    for start in range(0, len(rows), 32):
+        count = min(32, len(rows) - start)
+        for row in range(count):
+            for column in range(rows.shape[1]):
+                floats[row, column] = rows[start + row, column]
+        fill_products(floats[:count], panels, products)
+        for row in range(count):
+            for column in range(len(origin)):
+                result[start + row, column] = products[row, column] - origin[column]
+
+
+_LANE_NUMBERS = np.arange(WIDTH, dtype=np.int32)
+
+
+@inlined
+def keep_cheaper(best: tuple, costs: simd.Vector, start: int) -> tuple:
+    """Lane by lane, the lowest cost so far and the `start` of the vector that it came from."""
+    return simd.minimum(costs, best[0]), simd.where_less(costs, best[0], start, best[1])
+
+
+@inlined
+def cheapest(best: tuple) -> int:
+    """The first index with the lowest cost, after `keep_cheaper` has seen them all."""
+    indices = best[1] + simd.load(_LANE_NUMBERS, 0, WIDTH)
+    lowest = simd.splat(simd.least(best[0]), WIDTH)
+    return simd.least(simd.where_less(lowest, best[0], _FAR, indices))
+
+
+@kernel
+def _nearest(rows: np.ndarray, panels: np.ndarray, squares: np.ndarray, found: np.ndarray) -> None:
+    for first in range(0, len(rows), 4):
+        a = b = c = d = simd.splat(np.int32(_FAR), WIDTH), simd.splat(np.int32(0), WIDTH)
+        for panel in range(len(panels)):
+            start = panel * WIDTH
+            sums, square = tile(rows, first, panels, panel), simd.load(squares, start, WIDTH)
+            a = keep_cheaper(a, square - 2 * sums[0], start)
+            b = keep_cheaper(b, square - 2 * sums[1], start)
+            c = keep_cheaper(c, square - 2 * sums[2], start)
+            d = keep_cheaper(d, square - 2 * sums[3], start)
+        winners = cheapest(a), cheapest(b), cheapest(c), cheapest(d)
+        for row in range(min(4, len(rows) - first)):
+            found[first + row] = winners[row]

@@ -1,0 +1,62 @@
+"""Threads over fixed pieces of work, combined in order, so that their number changes no result."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import islice
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# A new thread starts from the default, so work inside a worker never fans out again.
+_threads = ContextVar("threads", default=1)
+
+
+def available_cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    """Let `in_parallel` use `count` threads, or all cores. BLAS gets one: its rounding varies."""
+    token = _threads.set(count or available_cores())
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        _threads.reset(token)
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`. Only a few items are in flight at once, so a long stream needs little memory."""
+    threads = _threads.get()
+    if threads == 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Lists of `size` items, and a shorter one at the end."""
+    stream = iter(items)
+    while batch := list(islice(stream, size)):
+        yield batch
+
+
+def spans(length: int, size: int) -> list[slice]:
+    """Slices that cover `range(length)` in pieces of `size`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

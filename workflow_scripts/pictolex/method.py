@@ -1,0 +1,183 @@
+"""A method: a chain of stages, any chains joined to it, and a classifier."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, get_args
+
+from pydantic import Field
+
+from pictolex.chain import Link, blocks_of, connect
+from pictolex.errors import InputError, suggest
+from pictolex.presets import PRESETS
+from pictolex.settings import Settings, match, plain, validated
+from pictolex.stages.base import require
+from pictolex.stages.colour import DenseColour
+from pictolex.stages.dense import DenseSift
+from pictolex.stages.detectors import DifferenceOfGaussians, HessianAffine
+from pictolex.stages.fisher import Fisher, Vlad
+from pictolex.stages.histogram import Histogram
+from pictolex.stages.language import Ngram
+from pictolex.stages.machines import Ridge, Svm
+from pictolex.stages.mixture import GaussianMixture
+from pictolex.stages.noisy import NoisyWords
+from pictolex.stages.pca import Pca
+from pictolex.stages.pouches import Pouches
+from pictolex.stages.redundant import RedundantRegions
+from pictolex.stages.sample import Sample
+from pictolex.stages.sentences import Sentences
+from pictolex.stages.tfidf import TfIdf
+from pictolex.stages.vocabulary import KMeans, VocabularyTree
+
+_BY_KIND = Field(discriminator="kind")
+
+
+class Chain(Settings):
+    """From an image to its encoding. Where a section has several kinds, the first is the default."""
+
+    features: Annotated[DenseSift | DenseColour | HessianAffine | DifferenceOfGaussians, _BY_KIND]
+    redundant_regions: RedundantRegions
+    pca: Pca
+    vocabulary: Annotated[KMeans | VocabularyTree | GaussianMixture, _BY_KIND]
+    noisy_words: NoisyWords
+    pouches: Pouches
+    encoding: Annotated[Histogram | TfIdf | Sentences | Vlad | Fisher, _BY_KIND]
+    mirror: bool = False
+    """Learn from each training image's left-right mirror image too, as far as that helps."""
+
+    def links(self) -> list[Link]:
+        """The stages that are switched on, in order."""
+        mirror_of = self.features.mirror_module * self.mirror
+        require(bool(mirror_of) == self.mirror, "mirror needs features.kind dense or colour.")
+        sample = Sample(size=self.vocabulary.sample_size, mirror_of=mirror_of)
+        filtered = (self.features, self.redundant_regions)
+        words = (sample, self.pca, self.vocabulary, self.noisy_words)
+        links = connect((*filtered, *words, self.pouches, self.encoding))
+        require(
+            not self.pouches.size or "pouches" in links[-1].wiring.needs,
+            f"The {self.encoding.kind} encoding does not count pouches. Set pouches.size to 0, or "
+            "encoding.kind to histogram.",
+        )
+        return links
+
+
+class Method(Chain):
+    """Everything that turns training images into a model."""
+
+    classifier: Annotated[Svm | Ridge | Ngram, _BY_KIND]
+    join: dict[Annotated[str, Field(pattern=r"^\w[\w-]*$")], Chain] = Field(default_factory=dict)
+    """More chains by name, each given as its changes to this one. `false` removes a preset's."""
+
+    def chains(self) -> dict[str, list[Link]]:
+        """Each branch's links. The main branch's name is empty."""
+        return {"": self.links()} | {name: chain.links() for name, chain in self.join.items()}
+
+
+def kinds(section: str) -> dict[str, type[Settings]]:
+    """A section's classes by kind. A section with only one has it under an empty name."""
+    annotation = Method.model_fields[section].annotation
+    if options := get_args(annotation):
+        return {option.model_fields["kind"].default: option for option in options}
+    return {"": annotation}  # type: ignore[dict-item]
+
+
+SECTIONS = tuple(name for name, field in Method.model_fields.items() if field.is_required())
+
+
+def build_method(preset: str, *changes: Mapping[str, Any], where: str = "") -> Method:
+    """A preset with some changes, checked as a whole. Names may be dotted: `classifier.C`."""
+    if (name := match(preset, PRESETS)) not in PRESETS:
+        raise InputError(f"{where}There is no preset {preset!r}. {suggest(str(preset), PRESETS)}")
+    try:
+        settings: dict[str, Any] = {}
+        branches: dict[str, list[Mapping[str, Any]]] = {}
+        for change in (PRESETS[name], *changes):
+            own = _nested(change)
+            _note_branches(branches, own.pop("join", {}))
+            settings = _changed(settings, own)
+        main = {key: value for key, value in settings.items() if key != "classifier"}
+        settings["join"] = {name: _with_all(main, steps) for name, steps in branches.items()}
+        method = validated(Method, settings)
+        taken = {"layout", "asymmetry", "C", "quality"} & method.join.keys()
+        require(
+            not taken, f"A joined branch cannot be called {min(taken, default='')!r}. Rename it."
+        )
+        method.classifier.tables(blocks_of(method.chains()))
+    except InputError as error:
+        raise InputError(f"{where}{error}") from None
+    return method
+
+
+def _nested(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"a.b": 1}` as `{"a": {"b": 1}}`, with the top names spelt as `Method` has them."""
+    nested: dict[str, Any] = {}
+    for key, value in changes.items():
+        head, _, rest = str(key).partition(".")
+        if (name := match(head, Method.model_fields)) not in Method.model_fields:
+            raise InputError(f"{head!r} is not a setting. {suggest_setting(head)}")
+        if value is not None:
+            value = _spelt_out(name, {rest: value} if rest else value)
+            nested[name] = nested.get(name, {}) | value if isinstance(value, dict) else value
+    return nested
+
+
+def suggest_setting(name: str, also: tuple[str, ...] = ("preset", "sweep")) -> str:
+    """The nearest setting of a method, or the section that a misplaced one belongs in."""
+    for section in SECTIONS:
+        for field in (field for stage in kinds(section).values() for field in stage.model_fields):
+            if plain(field) == plain(name):
+                return f"Did you mean {section}: {{{field}: ...}}, inside a method?"
+    return suggest(name, (*Method.model_fields, *also))
+
+
+def _spelt_out(name: str, value: Any) -> Any:
+    """A section given as one value: its kind, whether it is on, or its size."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if name not in SECTIONS:
+        return value
+    if (stage := kinds(name).get("")) is None:
+        return {"size" if str(value).isdigit() else "kind": value}
+    if "enabled" in stage.model_fields:
+        return {"enabled": value}
+    return {"size": 0 if _is_off(value) else value}
+
+
+def _is_off(value: Any) -> bool:
+    return plain(value) in ("false", "no", "off", "none")
+
+
+def _note_branches(branches: dict[str, list[Mapping[str, Any]]], changes: Any) -> None:
+    if _is_off(changes):
+        return branches.clear()
+    require(isinstance(changes, Mapping), "join maps each branch's name to its settings.")
+    for key, change in changes.items():
+        name, _, rest = str(key).partition(".")
+        if not rest and _is_off(change):
+            branches.pop(name, None)
+            continue
+        require(bool(rest) or isinstance(change, Mapping), f"join.{name} needs settings, or false.")
+        branches.setdefault(name, []).append(_nested({rest: change} if rest else change))
+
+
+def _with_all(settings: dict[str, Any], changes: list[Mapping[str, Any]]) -> dict[str, Any]:
+    for change in changes:
+        settings = _changed(settings, change)
+    return settings
+
+
+def _changed(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings with changes merged in. A new kind keeps only the old settings that it has too."""
+    result = (
+        {name: {} for name in SECTIONS if name != "classifier"} | dict(settings) | dict(changes)
+    )
+    for name in result.keys() & SECTIONS:
+        options, old = kinds(name), settings.get(name, {})
+        new = {match(key, ["kind"]): value for key, value in changes.get(name, {}).items()}
+        kind = match(new.get("kind") or old.get("kind") or next(iter(options)), options)
+        if not isinstance(kind, str) or kind not in options:
+            raise InputError(f"{name} has no kind {kind!r}. {suggest(str(kind), options)}")
+        fields = options[kind].model_fields
+        same_kind = old.get("kind", kind) == kind
+        inherited = {key: value for key, value in old.items() if same_kind or key in fields}
+        own = {match(key, fields): value for key, value in new.items() if value is not None}
+        result[name] = inherited | own | ({"kind": kind} if kind else {})
+    return result

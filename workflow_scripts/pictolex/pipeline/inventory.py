@@ -1,0 +1,75 @@
+"""A study's files with their labels and hashes: all that planning knows of the images."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pictolex.images.entry import Entry
+from pictolex.images.find import find_images
+from pictolex.images.hashes import hash_files
+from pictolex.provenance import digest
+from pictolex.study import Study
+
+NAMED_SETS = ("demo", "caltech101")
+_SHARD_SIZE, _LEAST_BITS = 512, 2
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """`hashes[i]` belongs to `entries[i]`."""
+
+    entries: list[Entry]
+    hashes: list[str]
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """One file for each hash, in the order of the hashes."""
+        return dict(sorted(zip(self.hashes, (entry.file for entry in self.entries), strict=True)))
+
+    @cached_property
+    def shards(self) -> list[dict[str, str]]:
+        """`files`, cut by the hashes' leading bits."""
+        cuts = _halve(list(self.files), 0, 0)
+        return [{image: self.files[image] for image in shard} for shard in cuts if shard]
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of the contents, names and labels, wherever the folder lies."""
+        return digest([self.hashes, [(e.path, e.label, e.split, e.group) for e in self.entries]])
+
+    @cached_property
+    def listing(self) -> str:
+        """Where jobs find the entries and hashes."""
+        return f"cache/specs/files-{digest([self.identity, list(self.files.values())])}.json"
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """The number of files in each class."""
+        return dict(sorted(Counter(entry.label for entry in self.entries).items()))
+
+
+def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inventory:
+    """Find the images and hash them. With `remember`, the hashes are kept for the next run."""
+    entries = find_images(
+        source,
+        classes=study.classes,
+        include=study.include,
+        exclude=study.exclude,
+        label_from=study.label_from,
+        skip=[out],
+    )
+    files = [entry.file for entry in entries]
+    return Inventory(entries, hash_files(files, out / "cache/hashes.json", remember))
+
+
+def _halve(hashes: Sequence[str], bits: int, value: int) -> Iterator[Sequence[str]]:
+    """Only a shard that is too large is cut again, so a new image never disturbs the others."""
+    if bits >= _LEAST_BITS and len(hashes) <= _SHARD_SIZE:
+        yield hashes
+        return
+    middle = bisect_left(hashes, f"{(2 * value + 1) << (63 - bits):016x}")
+    yield from _halve(hashes[:middle], bits + 1, 2 * value)
+    yield from _halve(hashes[middle:], bits + 1, 2 * value + 1)

@@ -1,0 +1,97 @@
+"""A step: one job's work, named by a hash of all that its result depends on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pictolex import snakefile
+from pictolex.provenance import code_digest, digest
+
+_ENDINGS = {"report": ".html", "dataset": ""}
+
+
+def output_of(rule: str, key: str) -> str:
+    """Where a step's result lies in the results folder."""
+    return f"cache/{rule}/{key}{_ENDINGS.get(rule, '.parquet')}"
+
+
+def spec_of(key: str) -> str:
+    """Where the job finds what to do."""
+    return f"cache/specs/{key}.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """`task` is the job's function, as `module:name` under `pictolex.tasks`."""
+
+    rule: str
+    key: str
+    task: str
+    inputs: tuple["Step", ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Stored with the result."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """What else the job needs. Paths are relative to the results folder."""
+    images: int = 0
+    decodes: bool = False
+    """Whether the job works from pixels, which is slow and spreads well over threads."""
+
+    @property
+    def output(self) -> str:
+        """The result's path in the results folder."""
+        return output_of(self.rule, self.key)
+
+    def spec(self) -> dict[str, Any]:
+        """The step as its job and its rule read it."""
+        return vars(self) | {"inputs": [step.output for step in self.inputs]}
+
+
+class Steps:
+    """Makes steps, and hands out the same one for the same work."""
+
+    def __init__(self, environment: str = "") -> None:
+        self._environment = environment
+        self._made: dict[str, Step] = {}
+
+    def add(
+        self,
+        rule: str,
+        task: str,
+        settings: dict[str, Any],
+        inputs: Iterable[Step] = (),
+        identity: Any = None,
+        **rest: Any,
+    ) -> Step:
+        """`identity` is whatever decides the result besides the code, settings and inputs."""
+        inputs = tuple(dict.fromkeys(inputs))
+        code = code_digest(f"pictolex.tasks.{task.partition(':')[0]}")
+        key = digest(
+            [rule, task, code, self._environment, settings, identity, [s.key for s in inputs]]
+        )
+        return self._made.setdefault(key, Step(rule, key, task, inputs, settings, **rest))
+
+
+def dataset_step(steps: Steps, name: str) -> Step:
+    """The step that makes a named set of images."""
+    return steps.add("dataset", "dataset:dataset", {"name": name})
+
+
+def conda_environment() -> Path:
+    """The file that says what jobs compute with under `--sdm conda`."""
+    return Path(snakefile()).parent / "envs/pictolex.yaml"
+
+
+def with_ancestors(steps: Iterable[Step]) -> list[Step]:
+    """The steps and all that they depend on, each once, with inputs first."""
+    found: dict[Step, None] = {}
+
+    def visit(step: Step) -> None:
+        if step not in found:
+            for earlier in step.inputs:
+                visit(earlier)
+            found[step] = None
+
+    for step in steps:
+        visit(step)
+    return list(found)

@@ -1,0 +1,76 @@
+"""Descriptors on a regular grid, at one scale or several."""
+
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from pictolex.settings import Listed
+from pictolex.stages.base import Fitted, Record, Transform, Upstream, Wiring
+from pictolex.stages.features import COLUMNS, Features, columns_of, rescale
+
+if TYPE_CHECKING:
+    from pictolex.features.regions import Regions
+
+Scale = Annotated[float, Field(gt=0, le=4)]
+
+
+class Grid(Features):
+    """Square patches. `grids` has a row for each scale: rows, columns, patch and stride."""
+
+    in_colour: ClassVar[bool] = False
+
+    patch: int = Field(16, ge=4, le=256)
+    """A patch's side in pixels."""
+    stride: int = Field(8, ge=1, le=256)
+    """Pixels from one patch to the next."""
+    scales: Annotated[tuple[Scale, ...], Listed] = Field((1.0,), min_length=1, max_length=16)
+    """The image is resized by each factor, and described at each size."""
+
+    @property
+    def streamed(self) -> bool:
+        return len(self.scales) > 1 or self.stride / self.scales[0] < 6
+
+    def describe(self, image: np.ndarray) -> "Regions":
+        """The patches of one scale."""
+        raise NotImplementedError
+
+    def wiring(self, upstream: Upstream) -> Wiring:
+        return Wiring(rule="features", needs=("image",), gives=(*COLUMNS, "grids"))
+
+    def prepare(self, fitted: Fitted) -> Transform:
+        def transform(record: Record) -> Record:
+            image = self.pixels(record, self.in_colour)
+            places, descriptors, grids = [], [], []
+            for scale in self.scales:
+                scaled = rescale(image, scale)
+                found = self.describe(scaled)
+                places.append(found.xy * np.float32(1 / scale))
+                descriptors.append(found.descriptors)
+                counts = (
+                    max(0, (side - self.patch) // self.stride + 1) for side in scaled.shape[:2]
+                )
+                grids.append((*counts, self.patch, self.stride))
+            columns = columns_of(image, np.concatenate(places), np.concatenate(descriptors))
+            return columns | {"grids": np.array(grids, np.int32)}
+
+        return transform
+
+
+class DenseSift(Grid):
+    """Upright SIFT on a regular grid."""
+
+    mirror_module: ClassVar[str] = "pictolex.features.sift"
+
+    kind: Literal["dense"] = "dense"
+    root: bool = False
+    """RootSIFT: square roots of the descriptor, scaled to sum to 1."""
+    min_contrast: float = Field(0, ge=0)
+    """Patches with no more contrast than this, in grey levels a pixel, count as blank."""
+
+    def describe(self, image: np.ndarray) -> "Regions":
+        from pictolex.features.dense import dense_sift
+
+        return dense_sift(
+            image, self.patch, self.stride, root=self.root, min_contrast=self.min_contrast
+        )

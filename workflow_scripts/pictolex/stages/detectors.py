@@ -1,0 +1,60 @@
+"""SIFT on regions that a detector finds."""
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from pydantic import Field
+
+from pictolex.stages.base import Fitted, Record, Transform, Upstream, Wiring
+from pictolex.stages.features import COLUMNS, Features, columns_of_regions
+
+if TYPE_CHECKING:
+    from pictolex.features.regions import Regions
+
+
+class Detector(Features):
+    """Elliptical regions. `shapes` maps the unit circle to each."""
+
+    upright: bool = True
+    """False turns each patch to its dominant gradient, so that descriptors survive rotation."""
+    root: bool = False
+    """RootSIFT: square roots of the descriptor, scaled to sum to 1."""
+
+    def detect(self, grey: np.ndarray) -> "Regions":
+        """The regions of one image."""
+        raise NotImplementedError
+
+    def wiring(self, upstream: Upstream) -> Wiring:
+        return Wiring(rule="features", needs=("image",), gives=(*COLUMNS, "shapes", "responses"))
+
+    def prepare(self, fitted: Fitted) -> Transform:
+        def transform(record: Record) -> Record:
+            grey = self.pixels(record)
+            return columns_of_regions(grey, self.detect(grey))
+
+        return transform
+
+
+class HessianAffine(Detector):
+    """Blobs of the Hessian's determinant, each adapted to an ellipse."""
+
+    kind: Literal["hessian-affine"] = "hessian-affine"
+    threshold: float | None = Field(None, gt=0)
+    """The weakest response that counts. Lower values find more regions."""
+
+    def detect(self, grey: np.ndarray) -> "Regions":
+        from pictolex.features.hessian import hessian_affine
+
+        extra = {} if self.threshold is None else {"threshold": self.threshold}
+        return hessian_affine(grey, upright=self.upright, root=self.root, **extra)
+
+
+class DifferenceOfGaussians(Detector):
+    """OpenCV's SIFT detector, which finds round blobs."""
+
+    kind: Literal["dog"] = "dog"
+
+    def detect(self, grey: np.ndarray) -> "Regions":
+        from pictolex.features.dog import dog_sift
+
+        return dog_sift(grey, upright=self.upright, root=self.root)

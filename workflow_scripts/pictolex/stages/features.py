@@ -1,0 +1,63 @@
+"""What all feature stages share: decoding at a bounded size."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from pictolex.stages.base import PLACES, Record, Stage
+
+if TYPE_CHECKING:
+    from pictolex.features.regions import Regions
+
+COLUMNS = (*PLACES, "descriptors")
+
+
+class Features(Stage):
+    """Regions and their descriptors, from the column `image`: a file's bytes, or an array."""
+
+    mirror_module: ClassVar[str] = ""
+    """If a left-right flip only reorders a descriptor, the module whose `mirror_order` says how."""
+
+    max_side: int = Field(640, ge=16, le=8192)
+    """Larger images are shrunk, while decoding, until their longer side has this many pixels."""
+    min_side: int = Field(128, ge=0, le=8192)
+    """Smaller images are enlarged until their longer side has this many pixels."""
+
+    @property
+    def streamed(self) -> bool:
+        """Whether the descriptors are so many that computing them again beats storing them."""
+        return False
+
+    def pixels(self, record: Record, colour: bool = False) -> np.ndarray:
+        """The image at the size at which it is described, and to which `x` and `y` refer."""
+        from pictolex.images.read import read_image
+
+        image = read_image(record["image"], max_side=self.max_side, colour=colour)
+        return rescale(image, max(1, min(self.min_side, self.max_side) / max(image.shape[:2])))
+
+    def tally(self, given: Record) -> dict[str, int]:
+        return {"regions": len(given["x"])}
+
+
+def rescale(image: np.ndarray, scale: float) -> np.ndarray:
+    """The image `scale` times as wide and high."""
+    if scale == 1:
+        return image
+    import cv2
+
+    size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
+def columns_of(image: np.ndarray, xy: np.ndarray, descriptors: np.ndarray) -> Record:
+    """The columns that every feature stage gives."""
+    x, y = np.ascontiguousarray(xy.T)
+    height, width = image.shape[:2]
+    return {"x": x, "y": y, "width": width, "height": height, "descriptors": descriptors}
+
+
+def columns_of_regions(image: np.ndarray, found: "Regions") -> Record:
+    """The columns of a detector's regions."""
+    columns = columns_of(image, found.xy, found.descriptors)
+    return columns | {"shapes": found.shapes, "responses": found.responses}

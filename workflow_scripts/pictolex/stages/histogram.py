@@ -1,0 +1,72 @@
+"""Bags of words and of pouches."""
+
+from typing import Literal
+
+import numpy as np
+
+from pictolex.stages.base import (
+    Block,
+    Fitted,
+    Record,
+    Transform,
+    Upstream,
+    Wiring,
+    kept,
+    masks,
+    require,
+)
+from pictolex.stages.pooled import Pooled, power_normalised
+
+_VOCABULARIES = {"words": "vocabulary", "pouches": "pouch_vocabulary"}
+
+
+class Histogram(Pooled):
+    """How often each word, and each pouch, occurs in each part of the image."""
+
+    kind: Literal["histogram"] = "histogram"
+    normalise: Literal["sum", "root"] = "sum"
+    """`sum`: shares that sum to 1. `root`: their square roots, for linear classifiers."""
+
+    def wiring(self, upstream: Upstream) -> Wiring:
+        require(
+            self.normalise == "root" or "mirror" not in upstream,
+            "mirror works on linear vectors. Set encoding.normalise to root, or mirror to false.",
+        )
+        counted = [name for name in _VOCABULARIES if name in upstream]
+        if self.normalise == "root":
+            blocks = [block for name in counted for block in self.byte_blocks(name, upstream)]
+        else:
+            grids = dict.fromkeys(self.layout)
+            blocks = [Block(f"{n}_{g}", "floats", self.tags(g)) for n in counted for g in grids]
+        windows = ("pouch_regions",) if "pouches" in counted else ()
+        return Wiring(
+            rule="encoding",
+            needs=(*counted, *windows, *self.places, *masks(upstream)),
+            tables=tuple(_VOCABULARIES[name] for name in counted),
+            blocks=tuple(blocks),
+        )
+
+    def prepare(self, fitted: Fitted) -> Transform:
+        from pictolex.encoding.layout import Layout
+
+        layout, paired = Layout(self.layout), bool(fitted["vocabulary"].notes["mirror"])
+        sizes = {
+            n: fitted[table].notes["size"] for n, table in _VOCABULARIES.items() if table in fitted
+        }
+
+        def transform(record: Record) -> Record:
+            columns = {}
+            for name, size in sizes.items():
+                regions = kept(record) if name == "words" else record["pouch_regions"]
+                ids = record[name][regions] if name == "words" else record[name]
+                slots = self.cells(layout, record, regions, len(ids)) * size + ids
+                counts = np.bincount(slots, minlength=layout.cell_count * size).astype(np.float32)
+                counts = counts.reshape(-1, size, 1)
+                if self.normalise == "root":
+                    columns |= power_normalised(name, layout, counts, paired)
+                    continue
+                for grid in layout.shapes:
+                    columns[f"{name}_{grid}"] = layout.pool(grid, counts).ravel() / max(len(ids), 1)
+            return columns
+
+        return transform

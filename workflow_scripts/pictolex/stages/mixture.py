@@ -1,0 +1,32 @@
+"""A soft vocabulary, for Fisher vectors."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from pictolex.stages.base import Table, Training
+from pictolex.stages.vocabulary import KMeans, as_bytes, mirror_of
+
+
+class GaussianMixture(KMeans):
+    """Gaussians with diagonal covariances, started from k-means."""
+
+    kind: Literal["mixture"] = "mixture"  # type: ignore[assignment]
+    size: int = Field(256, ge=2, le=4096)
+    """The number of Gaussians."""
+    em_iterations: int = Field(15, ge=0, le=1000)
+    """Steps of expectation-maximisation after k-means."""
+
+    @property
+    def sample_size(self) -> int:
+        return self.sample or max(50_000, 600 * self.size)
+
+    def fit(self, training: Training) -> Table:
+        from pictolex.compute.products import NearestCentre
+        from pictolex.vocabulary.mixture import fit_mixture
+
+        centres, points, notes = self.cluster(training)
+        labels = NearestCentre(centres)(as_bytes(points, notes["byte_scale"]))
+        mixture = fit_mixture(points, labels, len(centres), self.em_iterations, mirror_of(notes))
+        columns = {"weight": mixture.weights, "mean": mixture.means, "variance": mixture.variances}
+        return Table(columns | {"centre": centres}, notes)

@@ -1,0 +1,85 @@
+"""Fewer dimensions for each descriptor, and optionally its position."""
+
+import numpy as np
+from pydantic import Field
+
+from pictolex.stages.base import (
+    PLACES,
+    Fitted,
+    Stage,
+    Table,
+    Training,
+    Transform,
+    Upstream,
+    Wiring,
+    relative_places,
+)
+from pictolex.stages.sample import require_descriptors
+
+
+class Pca(Stage):
+    """Principal components of the descriptors."""
+
+    size: int = Field(0, ge=0, le=4096)
+    """How many to keep. 0 leaves the descriptors as they are."""
+    position: float = Field(0, ge=0)
+    """Above 0, x and y are appended, spread this many times as widely as the first component."""
+
+    def wiring(self, upstream: Upstream) -> Wiring | None:
+        if not self.size:
+            return None
+        return Wiring(
+            needs=("descriptors", *PLACES),
+            gives=("descriptors",),
+            tables=("pca",),
+            fit_rule="pca",
+            fit_tables=("sample",),
+        )
+
+    def fit(self, training: Training) -> Table:
+        from pictolex.vocabulary.mirror import Mirror
+        from pictolex.vocabulary.pca import principal_axes
+
+        sample = training.fitted["sample"]
+        require_descriptors(sample, 2, "PCA")
+        order = sample.notes["mirror_order"]
+        mirror = Mirror.reordering(order) if order else None
+        mean, axes, variances, signs = principal_axes(
+            sample.columns["descriptor"], self.size, mirror
+        )
+        # A uniform position between 0 and 1 has a variance of 1/12.
+        reach = self.position * float(np.sqrt(12 * variances[0]))
+        notes = {
+            "mean": mean.tolist(),
+            "position_scale": reach,
+            "mirror_signs": signs.tolist() + ([-1, 1] if reach else []),
+        }
+        return Table({"axis": axes, "variance": variances}, notes)
+
+    def prepare(self, fitted: Fitted) -> Transform:
+        project = Projection(fitted["pca"])
+        return lambda record: {
+            "descriptors": project(record["descriptors"], *relative_places(record, slice(None)))
+        }
+
+
+class Projection:
+    """A fitted `Pca`, as a function of descriptors and their relative places."""
+
+    def __init__(self, table: Table) -> None:
+        from pictolex.compute.products import pack
+
+        axes, self._reach = table.columns["axis"], table.notes["position_scale"]
+        self._size = len(axes)
+        axes = np.pad(axes, ((0, 2 if self._reach else 0), (0, 0)))
+        self._panels = pack(axes)
+        self._origin = axes @ np.array(table.notes["mean"], np.float32)
+
+    def __call__(self, descriptors: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        from pictolex.compute.products import project
+
+        projected = project(descriptors, self._panels, self._origin)
+        if self._reach:
+            projected[:, self._size] = (x - 0.5) * self._reach
+            projected[:, self._size + 1] = (y - 0.5) * self._reach
+        return projected

@@ -1,0 +1,131 @@
+"""Word pouches: a vocabulary of small neighbourhoods of words."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from pictolex.errors import InputError
+from pictolex.stages.base import (
+    Fitted,
+    Record,
+    Stage,
+    Table,
+    Training,
+    Transform,
+    Upstream,
+    Wiring,
+    kept,
+    masks,
+)
+
+if TYPE_CHECKING:
+    from pictolex.encoding.windows import WindowGrid
+
+_IMAGES = 500
+
+
+class Pouches(Stage):
+    """Clusters of the word histograms of square windows.
+
+    On a whole dense grid, windows lie `stride` apart. Otherwise there is one round each kept region.
+    """
+
+    size: int = Field(0, ge=0, le=65_536)
+    """The number of pouches. 0 means words alone."""
+    window: int = Field(48, ge=4, le=512)
+    """A window's side in pixels. It holds the patches that fit, or the regions centred in it."""
+    stride: int = Field(8, ge=1, le=512)
+    """Pixels from one window to the next, on a dense grid."""
+    root: bool = False
+    """Cluster the square roots of the counts."""
+    sample: int = Field(50_000, ge=1, le=2_000_000)
+    """How many windows to learn from."""
+    iterations: int = Field(25, ge=1, le=1000)
+    """The most steps that k-means takes."""
+
+    def wiring(self, upstream: Upstream) -> Wiring | None:
+        if not self.size:
+            return None
+        whole_grid = "grids" in upstream and not masks(upstream)
+        needs = ("words", "grids") if whole_grid else ("words", "x", "y", *masks(upstream))
+        return Wiring(
+            needs=needs,
+            gives=("pouches", "pouch_regions"),
+            tables=("pouch_vocabulary",),
+            fit_rule="pouch_vocabulary",
+            fit_needs=needs,
+            fit_tables=("vocabulary",),
+        )
+
+    def fit(self, training: Training) -> Table:
+        from pictolex.encoding.pouches import Bags
+        from pictolex.vocabulary.kmeans import kmeans
+        from pictolex.vocabulary.mirror import Mirror
+
+        images = min(len(training), _IMAGES)
+        quota = math.ceil(self.sample / images)
+
+        def some_windows(record: Record) -> tuple[np.ndarray, np.ndarray]:
+            return self._windows(record, lambda n: training.draw(record["sha256"], n, quota))[1:]
+
+        drawn = map(some_windows, training.records(slice(images)))
+        members, sizes = map(np.concatenate, zip(*drawn, strict=True))
+        if len(sizes) < self.size:
+            raise InputError(
+                f"The training images give {len(sizes):,} windows, too few for {self.size:,} "
+                "pouches. Lower pouches.size or pouches.window, or add training images."
+            )
+        words = training.fitted["vocabulary"].notes
+        mirror = Mirror.of_pairs(words["size"]) if words["mirror"] else None
+        bags = Bags.of(members, sizes, words["size"], self.root)
+        centres = kmeans(
+            bags, max(self.size, 2 * bool(mirror)), training.rng(), self.iterations, mirror
+        )
+        columns = {"pouch": np.arange(len(centres), dtype=np.int32), "word_counts": centres}
+        return Table(columns, {"size": len(centres)})
+
+    def prepare(self, fitted: Fitted) -> Transform:
+        from pictolex.encoding.pouches import Bags, NearestPouch
+
+        centres = fitted["pouch_vocabulary"].columns["word_counts"]
+        nearest = NearestPouch(centres)
+
+        def transform(record: Record) -> Record:
+            if "grids" not in record or self.root:
+                middles, members, sizes = self._windows(record, np.arange)
+                pouches = nearest.of_bags(Bags.of(members, sizes, centres.shape[1], self.root))
+                return {"pouches": pouches, "pouch_regions": middles}
+            parts = [
+                (nearest.of_grid(grid.words(record["words"]), grid.side, grid.step), grid.middles)
+                for grid in self._grids(record)
+            ]
+            pouches, middles = map(np.concatenate, zip(*parts, strict=True))
+            return {"pouches": pouches, "pouch_regions": middles}
+
+        return transform
+
+    def _grids(self, record: Record) -> Iterator["WindowGrid"]:
+        from pictolex.encoding.windows import window_grid
+
+        start = 0
+        for rows, columns, patch, stride in record["grids"].tolist():
+            side, step = max(1, (self.window - patch) // stride + 1), max(1, self.stride // stride)
+            yield window_grid(start, rows, columns, side, step)
+            start += rows * columns
+
+    def _windows(
+        self, record: Record, choose: Callable[[int], np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For the windows that `choose` picks: their middle regions, their words, and how many."""
+        from pictolex.encoding.windows import grid_members, neighbours
+
+        if "grids" in record:
+            middles, members, sizes = grid_members(list(self._grids(record)), choose)
+            return middles, record["words"][members], sizes
+        regions = np.arange(len(record["words"]))[kept(record)]
+        xy, chosen = np.column_stack([record["x"], record["y"]])[regions], choose(len(regions))
+        members, sizes = neighbours(xy, xy[chosen], self.window / 2)
+        return regions[chosen], record["words"][regions[members]], sizes

@@ -1,0 +1,1 @@
+"""What each kind of job does: read its inputs, call the stages, write one file."""

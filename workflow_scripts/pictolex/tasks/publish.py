@@ -1,0 +1,137 @@
+"""Giving results their readable names, and summing them up on screen."""
+
+import os
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+from pictolex import __version__
+from pictolex.errors import visible
+from pictolex.files import PARTIAL, write_json
+from pictolex.pipeline.results import sign
+from pictolex.tasks.job import Job
+
+_MOST_ROWS = 40
+
+
+def publish(job: Job) -> None:
+    """Copy the tables and the report, and link each run's intermediates."""
+    copies = job.details["copies"]
+    for path in copies.values():
+        if path.endswith(".parquet"):
+            job.read(path)  # Checks every page, so that no damage is passed on.
+    with tempfile.TemporaryDirectory(PARTIAL, ".", job.root / "cache") as scratch:
+        for name, path in copies.items():
+            shutil.copyfile(job.root / path, Path(scratch, name))
+        # All the old go before any new one comes, so that a crash cannot leave a mixture.
+        for name in copies:
+            (job.root / name).unlink(missing_ok=True)
+        sign(job.root, job.details["signature"])
+        _relink(job.root, job.details["links"])
+        for name in copies:
+            Path(scratch, name).rename(job.root / name)
+    lines = [*_remarks(job), "", _table(job), ""]
+    print(
+        visible("\n".join(lines)),
+        f"Results are in {job.root.resolve()}: open report.html.",
+        sep="\n",
+        flush=True,
+    )
+    _finish(job)
+
+
+def publish_models(job: Job) -> None:
+    """Make each model a folder that stands on its own."""
+    from pictolex.model import FORMAT_VERSION, MANIFEST
+
+    sign(job.root, job.details["signature"])
+    for model in job.details["models"]:
+        folder, split = job.root / "models" / model["folder"], job.read(model["split"], ["label"])
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "pictolex_version": __version__,
+            "classes": split.notes["classes"],
+            "settings": model["settings"],
+        }
+        with tempfile.TemporaryDirectory(PARTIAL, ".", job.root / "cache") as scratch:
+            for name, path in model["tables"].items():
+                job.read(path)
+                shutil.copyfile(job.root / path, Path(scratch, f"{name}.parquet"))
+            # Without its manifest a folder is no model, so half of a new one is never loaded.
+            (folder / MANIFEST).unlink(missing_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
+            for file in Path(scratch).iterdir():
+                file.rename(folder / file.name)
+        write_json(folder / MANIFEST, manifest, indent=2)
+        print(f"Trained on {len(split.columns['label']):,} images: {folder.resolve()}")
+    print(
+        *_left_out(job),
+        "Label new images with: pictolex predict MODEL PATH...",
+        sep="\n",
+        flush=True,
+    )
+    _finish(job)
+
+
+def _finish(job: Job) -> None:
+    (job.root / "cache/specs" / f"{job.output.name}.json").unlink()
+    job.output.touch()
+
+
+def _relink(root: Path, links: dict[str, str]) -> None:
+    """Only links and the folders that they leave empty are removed: anything else is the user's."""
+    for folder, _, names in os.walk(root / "methods", topdown=False):
+        for name in names:
+            if Path(folder, name).is_symlink():
+                Path(folder, name).unlink()
+        if not any(Path(folder).iterdir()):
+            Path(folder).rmdir()
+    for name, target in links.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        if not (root / name).exists():
+            (root / name).symlink_to("../" * name.count("/") + target)
+
+
+def _left_out(job: Job) -> Iterable[str]:
+    tally = job.notes(job.details["images"])["tally"]
+    if left_out := [f"{tally[s]:,} {s}" for s in ("unreadable", "duplicate") if tally.get(s)]:
+        yield f"Files left out: {' and '.join(left_out)}. `run` lists them in images.parquet."
+    if tally["near-copy"]:
+        yield f"{tally['near-copy']:,} images have near-copies, which stay on one side of a split."
+
+
+def _remarks(job: Job) -> Iterable[str]:
+    yield from _left_out(job)
+    removed: dict[str, Counter[str]] = {}
+    for path in {path for variant in job.details["steps"] for path in variant["steps"]}:
+        if (rule := Path(path).parent.name) in ("distinct_regions", "topics"):
+            removed.setdefault(rule, Counter()).update(job.notes(path)["tally"])
+    for rule, what, name in (
+        ("distinct_regions", "regions", "redundant"),
+        ("topics", "words", "noisy"),
+    ):
+        if tally := removed.get(rule):
+            yield f"The filter removed {tally['removed'] / max(tally[what], 1):.1%} of {what} as {name}."
+
+
+def _table(job: Job) -> str:
+    summary = job.notes(job.details["copies"]["scores.parquet"])["summary"]
+    rows = [_row(job, *pair) for pair in zip(summary, job.details["steps"], strict=True)]
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS:] = [[f"and {len(rows) - _MOST_ROWS:,} more", "", "", ""]]
+    rows.append(["guessing", f"{summary[0]['guessing']:6.1%}", "", ""])
+    headers = ["method", "mean per-class accuracy", "worst class", "time"]
+    return tabulate(rows, headers, disable_numparse=True, preserve_whitespace=True)
+
+
+def _row(job: Job, result: dict[str, Any], variant: dict[str, Any]) -> list[str]:
+    name = " ".join([result["method"], *(f"{k}={v}" for k, v in result["point"].items())])
+    spread = "" if result["spread"] is None else f" ± {100 * result['spread']:.1f}"
+    seconds = sum(job.notes(path)["seconds"] for path in variant["steps"])
+    worst = f"{result['worst_class']} ({result['worst']:.0%})"
+    return [name, f"{result['mean']:6.1%}{spread}", worst, f"{seconds:.1f} s"]

@@ -1,0 +1,20 @@
+"""A model's index of its training images."""
+
+from pictolex import parquet
+from pictolex.chain import read_encodings
+from pictolex.search import Sketcher
+from pictolex.tasks.job import Job
+from pictolex.tasks.stages import encodings_of
+
+
+def index(job: Job) -> None:
+    """Each training image's path, label and encoding, shortened if it is very long."""
+    drivers, blocks = encodings_of(job)
+    split = job.read(job.details["among"]).columns
+    sketcher = Sketcher.for_images(len(split["path"]), blocks)
+    records = job.progress(read_encodings(drivers, list(split["sha256"])), len(split["path"]))
+    rows = (
+        {"sha256": record["sha256"], "path": path, "label": label} | sketcher(record)
+        for record, path, label in zip(records, split["path"], split["label"], strict=True)
+    )
+    job.write_parts(parquet.in_groups(rows), lambda: {"sketch_length": sketcher.length})
