@@ -12,7 +12,9 @@ split:
 # A list of presets, such as [bow, pouches], or named methods that change a preset.
 methods:
   bow: # words alone, which cannot see arrangement
+    features: {min_contrast: 8} # the noisy background counts as blank
     vocabulary: {size: 200}
   pouches: # words, and which words are neighbours
+    features: {min_contrast: 8}
     vocabulary: {size: 100}
     pouches: {size: 100}

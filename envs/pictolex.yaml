@@ -1,2 +1,22 @@
-channels: [conda-forge, nodefaults]
-dependencies: [python]
+# What jobs compute with under `--sdm conda`. A test holds these versions to pyproject.toml's.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - jinja2>=3.1
+  - nltk>=3.9
+  - numba>=0.68
+  - numpy>=2.2
+  - pillow>=12
+  - pillow-heif>=1.1
+  - platformdirs>=4
+  - pooch>=1.8
+  - py-opencv>=4.12
+  - pyarrow>=21
+  - pydantic>=2.11
+  - pyyaml>=6
+  - scikit-learn>=1.7
+  - scipy>=1.15
+  - tabulate>=0.9
+  - threadpoolctl>=3.5

@@ -22,7 +22,7 @@ use rule step as encoding with:
         flow.log("encoding"),
 
 
-# Draw a random reading axis, or learn how to find one.
+# Draw a random reading axis.
 use rule step as axis with:
     output:
         flow.output("axis"),

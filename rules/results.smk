@@ -6,6 +6,14 @@ use rule step as training with:
         flow.log("training"),
 
 
+# Learn how the language models' scores point to a class.
+use rule step as calibration with:
+    output:
+        flow.output("calibration"),
+    log:
+        flow.log("calibration"),
+
+
 # Score the test images.
 use rule step as prediction with:
     output:

@@ -51,7 +51,8 @@ def fit_model(
     fitted = {prefix(branch) + name: table for branch, name, table in every}
     training = replace(training, fitted=fitted, read=partial(read_encodings, drivers))
     tables = {table_name(name, branch): table for branch, name, table in every if name != "sample"}
-    tables["training"] = method.classifier.fit(training, blocks_of(method.chains()))
+    for rule in method.classifier.fit_rules:
+        tables[rule] = method.classifier.fit(rule, training, blocks_of(method.chains()))
     return Model(method, training.classes, tables)
 
 

@@ -96,7 +96,7 @@ def build_method(preset: str, *changes: Mapping[str, Any], where: str = "") -> M
         main = {key: value for key, value in settings.items() if key != "classifier"}
         settings["join"] = {name: _with_all(main, steps) for name, steps in branches.items()}
         method = validated(Method, settings)
-        taken = {"layout", "asymmetry", "C", "quality"} & method.join.keys()
+        taken = {"layout", "asymmetry", "pouches", "C", "quality"} & method.join.keys()
         require(
             not taken, f"A joined branch cannot be called {min(taken, default='')!r}. Rename it."
         )

@@ -57,7 +57,7 @@ class Model:
             for branch, links in chains.items()
         }
         self._encoders = {b: d.from_image(d.links[-1].gives) for b, d in self.drivers.items()}
-        self.score_records = method.classifier.prepare(tables["training"], self.blocks)
+        self.score_records = method.classifier.prepare(tables, self.blocks)
 
     def __reduce__(self) -> tuple:
         return type(self), (self.method, self.classes, self.tables, self.folder)
@@ -160,7 +160,9 @@ def load_model(folder: str | os.PathLike[str]) -> Model:
     names = [
         table_name(t, b) for b, links in method.chains().items() for _, w in links for t in w.tables
     ]
-    tables = {name: _read(folder / f"{name}.parquet") for name in {*names, "training"}}
+    tables = {
+        name: _read(folder / f"{name}.parquet") for name in {*names, *method.classifier.fit_rules}
+    }
     return Model(method, manifest["classes"], tables, folder)
 
 

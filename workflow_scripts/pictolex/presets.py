@@ -8,6 +8,8 @@ _TIRILLY = {
     "vocabulary": {"kind": "tree"},
     "noisy_words": {"enabled": True},
 }
+_FINE = {"stride": 4, "scales": [1, 0.7, 0.5], "root": True, "min_contrast": 0.5, "min_side": 192}
+_COLOUR = {"kind": "colour", "patch": 12, "stride": 3, "scales": [0.5, 0.25]}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "bow": {"vocabulary": {"size": 800}, "classifier": _ZHANG},
@@ -20,31 +22,57 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "tfidf": {**_TIRILLY, "encoding": {"kind": "tfidf"}, "classifier": {"kind": "svm"}},
     "phrases": {
-        "features": {"root": True},
+        "features": {"root": True, "min_side": 192},
         "vocabulary": {"size": 1000},
         "encoding": {"kind": "sentences", "axis": "grid"},
         "classifier": {
             "kind": "ngram",
             "smoothing": "kneser-ney",
-            "pooling": 0.5,
+            "pooling": 0.1,
             "calibrate": True,
+        },
+        "join": {
+            "medium": {"features": {"stride": 4, "scales": [0.5]}},
+            "coarse": {"features": {"stride": 4, "scales": [0.25]}},
         },
     },
     "pyramid": {
-        "features": {"patch": 16, "stride": 4, "scales": [1, 0.7, 0.5], "root": True},
+        "features": _FINE,
         "mirror": True,
-        "vocabulary": {"size": 1024},
-        "pouches": {"size": 256},
-        "encoding": {"normalise": "root", "layout": ["1x1", "2x2", "4x4"]},
+        "vocabulary": {"size": 2048, "iterations": 15},
+        "pouches": {"size": 256, "window": 32, "stride": 4},
+        "encoding": {"normalise": "fourth-root", "layout": ["1x1", "2x2", "3x3", "4x4"]},
         "classifier": {"kind": "ridge"},
+        "join": {
+            "medium": {"features": {"stride": 2, "scales": [0.5, 0.4, 0.32, 0.25]}, "pouches": 0},
+            "colour": {
+                "features": _COLOUR,
+                "vocabulary": {"size": 256},
+                "pouches": 0,
+                "encoding": {"layout": ["1x1", "2x2"]},
+            },
+        },
     },
+    # The fine branch knows no positions, so that it suits textures. The others describe shapes.
     "fisher": {
-        "features": {"patch": 16, "stride": 4, "scales": [1, 0.7, 0.5, 0.35, 0.25], "root": True},
+        "features": _FINE,
         "mirror": True,
         "pca": {"size": 64},
-        "vocabulary": {"kind": "mixture", "size": 256},
-        "encoding": {"kind": "fisher", "layout": ["1x1", "2x2", "3x1"]},
+        "vocabulary": {"kind": "mixture", "size": 128},
+        "encoding": {"kind": "fisher", "layout": ["1x1", "2x2"], "per_word": True},
         "classifier": {"kind": "ridge"},
+        "join": {
+            "medium": {
+                "features": {"stride": 2, "scales": [0.5, 0.35, 0.25]},
+                "pca": {"size": 62, "position": 1.2},
+                "vocabulary": {"size": 256},
+            },
+            "coarse": {
+                "features": {"patch": 24, "stride": 2, "scales": [0.33, 0.25, 0.19]},
+                "pca": {"size": 62, "position": 1.2},
+            },
+            "colour": {"features": _COLOUR, "pca": {"size": 30, "position": 0.5}},
+        },
     },
 }
 

@@ -60,4 +60,5 @@ def _examine(module: str) -> tuple[str, list[str]]:
     imported = []
     for plain, parent, names in _IMPORT.findall(source):
         imported += [plain or parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
-    return digest(source), imported
+    template = file.with_suffix(".html")
+    return digest([source, template.is_file() and template.read_text("utf-8")]), imported

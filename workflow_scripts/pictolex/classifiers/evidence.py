@@ -55,13 +55,39 @@ class Evidence:
         return cls(models, words, pooling)
 
     def __call__(self, image: Image) -> np.ndarray:
-        """One score for each class."""
-        sentences = self._renumber(image)
+        """Each class's mean log-probability of a word."""
+        if self.pooling:
+            totals = self._word_scores(image).sum(1, np.float64)
+        else:
+            totals = self.models.log_prob(self._renumber(image)).sum(0)
+        return totals / max(1, sum(map(len, image)))
+
+    def profile(self, image: Image) -> np.ndarray:
+        """What calibration sees: how the words' scores are distributed.
+
+        First, how predictable the words are to the classes on average. Then each class's lead over
+        that average: its spread, and its mean in each third of the reading order. A word that
+        occurs n times counts √n times, so that a plain wall does not drown the rest.
+        """
+        scores, words = self._word_scores(image), np.concatenate([*image, np.empty(0, np.int32)])
+        weights = np.bincount(words)[words].astype(np.float32) ** -0.5
+
+        def mean(values: np.ndarray, part: slice = slice(None)) -> np.ndarray:
+            return (values[..., part] * weights[part]).sum(-1) / max(weights[part].sum(), 1e-9)
+
+        average = scores.mean(0, keepdims=True)
+        leads = scores - average
+        spread = np.sqrt(mean(np.square(leads - mean(leads)[:, None])))
+        thirds = (slice(len(words) * n // 3, len(words) * (n + 1) // 3) for n in range(3))
+        return np.concatenate([mean(average), spread, *(mean(leads, part) for part in thirds)])
+
+    def _word_scores(self, image: Image) -> np.ndarray:
+        """(classes, words) log-probabilities."""
+        scores = self.models.word_log_probs(self._renumber(image)).T.astype(np.float32, order="C")
         if not self.pooling:
-            return self.models.log_prob(sentences).sum(0) / max(1, sum(map(len, image)))
-        probabilities = np.exp(self.models.word_log_probs(sentences).T, dtype=np.float32, order="C")
-        mixed = (1 - self.pooling) * probabilities[:-1] + self.pooling * probabilities[-1]
-        return np.log(mixed + 1e-37).sum(1, np.float64) / max(1, mixed.shape[1])
+            return scores
+        own, pooled = np.exp(scores[:-1]), np.exp(scores[-1])
+        return np.log((1 - self.pooling) * own + self.pooling * pooled + 1e-37)
 
     def to_table(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """The n-grams, in the vocabulary's own word numbers, and notes."""
@@ -88,36 +114,18 @@ def _renumbering(words: np.ndarray) -> Callable[[Image], Image]:
     return lambda sentences: [numbers[sentence] for sentence in sentences]
 
 
-def centred(scores: np.ndarray) -> np.ndarray:
-    """Scores less their mean over the classes, which only says how predictable the image is."""
-    return scores - scores.mean()
-
-
-def held_out_evidence(
+def held_out_profiles(
     fit_on: Callable[[np.ndarray], Evidence],
     images: Sequence[Image],
     labels: np.ndarray,
     groups: np.ndarray,
 ) -> np.ndarray:
-    """Each image's centred scores from models that saw neither it nor its group."""
+    """Each image's profile, from models that saw neither it nor its group."""
     folds = assign_folds(labels, groups, _FOLDS)
 
     def one_fold(fold: int) -> list[np.ndarray]:
         evidence = fit_on(np.flatnonzero(folds != fold))
-        return [centred(evidence(images[row])) for row in np.flatnonzero(folds == fold)]
+        return [evidence.profile(images[row]) for row in np.flatnonzero(folds == fold)]
 
-    by_fold = [scores for part in in_parallel(one_fold, np.unique(folds)) for scores in part]
+    by_fold = [profile for part in in_parallel(one_fold, np.unique(folds)) for profile in part]
     return np.array(by_fold)[np.argsort(np.argsort(folds, kind="stable"))]
-
-
-def calibration(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(classes, features) weights and a bias for each class, from a balanced logistic regression."""
-    from sklearn.linear_model import LogisticRegression
-
-    mean, spread = features.mean(0), features.std() + 1e-9
-    fitted = LogisticRegression(class_weight="balanced", max_iter=1000)
-    fitted.fit((features - mean) / spread, labels)
-    weights, bias = fitted.coef_ / spread, fitted.intercept_
-    if len(weights) == 1:
-        weights, bias = np.vstack([-weights, weights]) / 2, np.append(-bias, bias) / 2
-    return weights, bias - weights @ mean

@@ -83,7 +83,7 @@ def _needed(study: Study, out: Path) -> set[str]:
         plan = Plan(study, take_inventory(study, source, out, remember=False), steps)
         ends = [
             *plan.results.values(),
-            *(s for run in plan.models(None) for s in (run.training, run.last)),
+            *(s for run in plan.models(None) for s in run.ends),
         ]
         keys |= {step.key for step in with_ancestors(ends)}
     return keys

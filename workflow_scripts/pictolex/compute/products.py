@@ -50,11 +50,25 @@ def multiply(rows: np.ndarray, panels: np.ndarray) -> np.ndarray:
     return result
 
 
-def project(rows: np.ndarray, panels: np.ndarray, origin: np.ndarray) -> np.ndarray:
-    """`rows @ packed.T - origin` in float32, for rows of any type and as many columns as `origin`."""
-    result = np.empty((len(rows), len(origin)), np.float32)
-    _project(read_only(rows), panels, origin, result)
-    return result
+class Projector:
+    """Projects rows, less a mean, on some axes, in float32.
+
+    For uint8 rows the axes are rounded to int8, which moves a result by about half a percent of its
+    spread and is four times as quick.
+    """
+
+    def __init__(self, axes: np.ndarray, mean: np.ndarray) -> None:
+        self._axes, self._mean = axes, mean
+        self._steps = (np.abs(axes).max(1) / 127 + 1e-30).astype(np.float32)
+        rounded = np.rint(axes / self._steps[:, None]).astype(np.int8)
+        self._panels, self._origin = pack(rounded), np.float32(rounded @ mean * self._steps)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        if rows.dtype != np.uint8:
+            return np.float32((rows - self._mean) @ self._axes.T)
+        result = np.empty((len(rows), len(self._axes)), np.float32)
+        _project(as_words(rows), self._panels, self._steps, self._origin, result)
+        return result
 
 
 class NearestCentre:
@@ -105,19 +119,18 @@ def _multiply(rows: np.ndarray, panels: np.ndarray, result: np.ndarray) -> None:
 
 
 @kernel
-def _project(rows: np.ndarray, panels: np.ndarray, origin: np.ndarray, result: np.ndarray) -> None:
-    # A few rows at a time become floats, so that the wider copy never leaves the cache.
-    floats = np.empty((32, rows.shape[1]), np.float32)
-    products = np.empty((32, len(panels) * WIDTH), np.float32)
+def _project(
+    rows: np.ndarray, panels: np.ndarray, steps: np.ndarray, origin: np.ndarray, result: np.ndarray
+) -> None:
+    # A few rows at a time, so that their integer sums never leave the cache.
+    sums = np.empty((32, len(panels) * WIDTH), np.int32)
     for start in range(0, len(rows), 32):
-        count = min(32, len(rows) - start)
-        for row in range(count):
-            for column in range(rows.shape[1]):
-                floats[row, column] = rows[start + row, column]
-        fill_products(floats[:count], panels, products)
-        for row in range(count):
+        some = rows[start : start + 32]
+        fill_products(some, panels, sums)
+        for row in range(len(some)):
+            own, target = sums[row], result[start + row]
             for column in range(len(origin)):
-                result[start + row, column] = products[row, column] - origin[column]
+                target[column] = np.float32(own[column]) * steps[column] - origin[column]
 
 
 _LANE_NUMBERS = np.arange(WIDTH, dtype=np.int32)

@@ -10,7 +10,7 @@ The usual division by the number of descriptors is left to the normalisation tha
 
 import numpy as np
 
-from pictolex.compute.jit import kernel
+from pictolex.compute.jit import kernel, read_only
 from pictolex.vocabulary.kmeans import sum_by_label
 from pictolex.vocabulary.mirror import Mirror
 from pictolex.vocabulary.mixture import Mixture
@@ -54,6 +54,8 @@ def vlad_sums(
 ) -> np.ndarray:
     """(cells, words, d) sums of the descriptors' offsets from their words' centres."""
     slots = cells * np.int32(len(centres)) + words
-    sums = sum_by_label(points, slots, np.zeros((count * len(centres), centres.shape[1]), f32))
+    sums = sum_by_label(
+        read_only(points), slots, np.zeros((count * len(centres), centres.shape[1]), f32)
+    )
     members = np.bincount(slots, minlength=len(sums)).astype(f32).reshape(count, -1, 1)
     return sums.reshape(count, *centres.shape) - members * centres

@@ -14,17 +14,16 @@ def order_along(xy: np.ndarray, angle: float) -> np.ndarray:
     return np.lexsort((y * cos - x * sin, x * cos + y * sin))
 
 
-def principal_angle(xy: np.ndarray, by_skewness: bool, weights: np.ndarray | None = None) -> float:
+def principal_angle(xy: np.ndarray, by_skewness: bool) -> float:
     """The direction in which the points spread most.
 
     It points toward +x, or, `by_skewness`, toward the longer tail, which turns with the object.
     """
-    weights = np.ones(len(xy)) if weights is None else weights
-    if not weights.any():
+    if not len(xy):
         return 0.0
-    x, y = (xy - np.average(xy, 0, weights)).T
-    angle = 0.5 * np.arctan2(2 * weights @ (x * y), weights @ (x * x - y * y))
-    if by_skewness and weights @ (x * np.cos(angle) + y * np.sin(angle)) ** 3 < 0:
+    x, y = (xy - xy.mean(0)).T
+    angle = 0.5 * np.arctan2(2 * np.sum(x * y), np.sum(x * x - y * y))
+    if by_skewness and np.sum((x * np.cos(angle) + y * np.sin(angle)) ** 3) < 0:
         angle += np.pi
     return float(angle)
 

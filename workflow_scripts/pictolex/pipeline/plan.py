@@ -70,13 +70,18 @@ class Run:
     repeat: int
     split: Step
     chains: dict[str, PlannedChain]
-    training: Step
+    classifier: dict[str, Step]
     last: Step
     """The prediction, or for a model, its search index."""
 
+    @property
+    def ends(self) -> list[Step]:
+        """Its last steps, from which all the others can be reached."""
+        return [*self.classifier.values(), self.last]
+
     def by_name(self) -> dict[str, list[Step]]:
         """Its steps by the names under which they are published."""
-        named = {"split": [self.split], "training": [self.training], self.last.rule: [self.last]}
+        named = {step.rule: [step] for step in (self.split, *self.ends)}
         for branch, chain in self.chains.items():
             for steps in [*chain.stores.values(), *([step] for step in chain.tables.values())]:
                 named[table_name(steps[0].rule, branch)] = steps
@@ -163,25 +168,36 @@ class Plan:
         by_variant: dict[str, list[Run]] = {}
         for run in self.runs:
             by_variant.setdefault(run.variant.folder, []).append(run)
-        variants = []
-        inputs = [self.images, scores]
-        for folder, runs in by_variant.items():
-            own = with_ancestors(run.last for run in runs)
+        variants, inputs = [], [self.images, scores]
+        for runs in by_variant.values():
+            own, chain = with_ancestors(run.last for run in runs), runs[0].chains[""]
             inputs += own
-            first = runs[0]
-            variants.append({
-                "folder": folder,
-                "runs": [run.summary() | {"training": run.training.output} for run in runs],
-                "steps": [step.output for step in own],
-                "chain": first.chains[""].sources(len(first.chains[""].links), (), first.chains[""].tables).details,
-                "encoding": first.chains[""].encoding().details["stores"],
-            })  # fmt: skip
+            # The report shows patches of the first repeat's words, so it may read any column.
+            columns = (name for link in chain.links for name in link.wiring.gives)
+            variant = runs[0].variant
+            variants.append(
+                {
+                    "settings": {"split": variant.split.model_dump()}
+                    | variant.method.model_dump(mode="json"),
+                    "runs": [
+                        run.summary() | {"training": run.classifier["training"].output}
+                        for run in runs
+                    ],
+                    "steps": [step.output for step in own],
+                    "chain": chain.sources(
+                        len(chain.links), columns, chain.links[-1].wiring.tables
+                    ).details,
+                }
+            )
         details = {"variants": variants, "images": self.images.output, "scores": scores.output}
-        settings = settings | {"classes": self.study.classes}
         return self._add(
-            "report", "report:report", settings, inputs, code_digest("pictolex.report.page"),
-            details=details | self._listing, images=self._count,
-        )  # fmt: skip
+            "report",
+            "report:report",
+            settings,
+            inputs,
+            details=details | self._listing,
+            images=self._count,
+        )
 
     def _split(self, split: Split, repeat: int) -> Step:
         settings = split.model_dump(exclude={"repeats"}) | {"repeat": repeat}
@@ -246,17 +262,27 @@ class Plan:
             method.classifier.model_dump(mode="json"),
         )
         extra = {"classifier": described(method.classifier)}
-        training = self._step("training", "stages:train", settings, split, own, sources, extra)
+        fitted = {
+            rule: self._step(rule, "stages:train", settings, split, own, sources, extra)
+            for rule in method.classifier.fit_rules
+        }
         encodings = {name: chain.encoding() for name, chain in chains.items()}
         if last_rule == "search_index":
             last = self._step(last_rule, "search:index", {}, split, blocks, encodings)
         else:
             settings = settings | {"training_accuracy": self.study.training_accuracy}
-            extra = extra | {"training": training.output}
+            extra = extra | {"fitted": {rule: step.output for rule, step in fitted.items()}}
             last = self._step(
-                last_rule, "stages:predict", settings, split, own, encodings, extra, training
+                last_rule,
+                "stages:predict",
+                settings,
+                split,
+                own,
+                encodings,
+                extra,
+                *fitted.values(),
             )
-        return Run(variant, repeat, split, chains, training, last)
+        return Run(variant, repeat, split, chains, fitted, last)
 
     def _step(
         self,

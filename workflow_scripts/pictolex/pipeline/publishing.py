@@ -27,7 +27,7 @@ def publish_results(plan: Plan, key: str, source: str) -> Step:
 def publish_models(plan: Plan, key: str, source: str, only: str | None) -> Step:
     """Gather each fitted method into a folder of its own."""
     runs = plan.models(only)
-    inputs = with_ancestors(step for run in runs for step in (run.training, run.last))
+    inputs = with_ancestors(step for run in runs for step in run.ends)
     return _step("publish_models", key, plan, source, inputs, {"models": list(map(_model, runs))})
 
 
@@ -42,7 +42,7 @@ def _model(run: Run) -> dict[str, Any]:
         "folder": run.variant.folder,
         "settings": run.variant.method.model_dump(mode="json"),
         "split": run.split.output,
-        "tables": used | {"training": run.training.output, "search_index": run.last.output},
+        "tables": used | {step.rule: step.output for step in run.ends},
     }
 
 

@@ -11,6 +11,7 @@ _SERIAL = {"dataset", "images", "split", "all_splits", "all_predictions", "score
 _MEMORY = {
     "images": (1000, 15, math.inf),
     "training": (1500, 1000, 8000),
+    "calibration": (1500, 1000, 8000),
     "topics": (1500, 200, 4000),
     "vocabulary": (2500, 0, 2500),
 }
@@ -36,5 +37,5 @@ def memory_mb(spec: dict[str, Any], threads: int, attempt: int) -> int:
 
 def minutes(spec: dict[str, Any], threads: int, attempt: int) -> int:
     """The time to ask for."""
-    seconds_an_image = 1 if spec["decodes"] else 0.1 if spec["rule"] == "training" else 0.01
+    seconds_an_image = 1 if spec["decodes"] else 0.1 if spec["rule"] in _MEMORY else 0.01
     return math.ceil(10 + seconds_an_image * spec["images"] / threads / 60) * 2 ** (attempt - 1)

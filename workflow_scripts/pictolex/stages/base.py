@@ -143,11 +143,16 @@ class Classifier(Settings):
         """The fitted tables that `fit` reads if they exist. Raises if the blocks don't suit."""
         raise NotImplementedError
 
-    def fit(self, training: Training, blocks: Sequence[Block]) -> Table:
-        """Learn from the training images' blocks."""
+    @property
+    def fit_rules(self) -> tuple[str, ...]:
+        """The rules that each fit one of its tables."""
+        return ("training",)
+
+    def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
+        """Learn one table from the training images' blocks."""
         raise NotImplementedError
 
-    def prepare(self, table: Table, blocks: Sequence[Block]) -> Scorer:
+    def prepare(self, fitted: Fitted, blocks: Sequence[Block]) -> Scorer:
         """The function from records to (images, classes) scores. No row depends on another."""
         raise NotImplementedError
 

@@ -35,6 +35,13 @@ class Grid(Features):
         """The patches of one scale."""
         raise NotImplementedError
 
+    def shapes(
+        self, record: Record, regions: np.ndarray, window: float | None = None
+    ) -> np.ndarray:
+        ends = np.cumsum(record["grids"][:, 0] * record["grids"][:, 1])
+        scales = np.array(self.scales)[np.searchsorted(ends, regions, side="right")]
+        return np.eye(2) * ((window or self.patch) / 2 / scales)[:, None, None]
+
     def wiring(self, upstream: Upstream) -> Wiring:
         return Wiring(rule="features", needs=("image",), gives=(*COLUMNS, "grids"))
 

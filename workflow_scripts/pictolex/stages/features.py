@@ -36,6 +36,16 @@ class Features(Stage):
         image = read_image(record["image"], max_side=self.max_side, colour=colour)
         return rescale(image, max(1, min(self.min_side, self.max_side) / max(image.shape[:2])))
 
+    def shapes(
+        self, record: Record, regions: np.ndarray, window: float | None = None
+    ) -> np.ndarray:
+        """(n, 2, 2) maps from the unit circle to some regions, or to the windows round them."""
+        return (
+            np.tile(np.eye(2) * window / 2, (len(regions), 1, 1))
+            if window
+            else record["shapes"][regions]
+        )
+
     def tally(self, given: Record) -> dict[str, int]:
         return {"regions": len(given["x"])}
 

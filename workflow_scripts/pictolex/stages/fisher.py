@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-import numpy as np
-
 from pictolex.stages.base import Fitted, Record, Transform, Upstream, Wiring, kept, masks, require
 from pictolex.stages.pooled import Pooled, power_normalised
 from pictolex.stages.vocabulary import from_bytes, mirror_of
@@ -70,7 +68,7 @@ class Vlad(Pooled):
         mirror = mirror_of(table.notes)
 
         def transform(record: Record) -> Record:
-            points = np.require(record["descriptors"][regions := kept(record)], np.float32, "CW")
+            points = record["descriptors"][regions := kept(record)]
             cells = self.cells(layout, record, regions, len(points))
             sums = vlad_sums(centres, points, record["words"][regions], cells, layout.cell_count)
             return power_normalised("vlad", layout, sums, bool(mirror), mirror, self.per_word)

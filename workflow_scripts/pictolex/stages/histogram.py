@@ -24,17 +24,19 @@ class Histogram(Pooled):
     """How often each word, and each pouch, occurs in each part of the image."""
 
     kind: Literal["histogram"] = "histogram"
-    normalise: Literal["sum", "root"] = "sum"
-    """`sum`: shares that sum to 1. `root`: their square roots, for linear classifiers."""
+    normalise: Literal["sum", "root", "fourth-root"] = "sum"
+    """`sum`: shares that sum to 1. The roots, scaled to length 1, are for linear classifiers."""
 
     def wiring(self, upstream: Upstream) -> Wiring:
         require(
-            self.normalise == "root" or "mirror" not in upstream,
+            self.normalise != "sum" or "mirror" not in upstream,
             "mirror works on linear vectors. Set encoding.normalise to root, or mirror to false.",
         )
         counted = [name for name in _VOCABULARIES if name in upstream]
-        if self.normalise == "root":
-            blocks = [block for name in counted for block in self.byte_blocks(name, upstream)]
+        if self.normalise != "sum":
+            blocks = list(self.byte_blocks("words", upstream))
+            if "pouches" in counted:
+                blocks += self.byte_blocks("pouches", upstream, "pouches")
         else:
             grids = dict.fromkeys(self.layout)
             blocks = [Block(f"{n}_{g}", "floats", self.tags(g)) for n in counted for g in grids]
@@ -62,8 +64,9 @@ class Histogram(Pooled):
                 slots = self.cells(layout, record, regions, len(ids)) * size + ids
                 counts = np.bincount(slots, minlength=layout.cell_count * size).astype(np.float32)
                 counts = counts.reshape(-1, size, 1)
-                if self.normalise == "root":
-                    columns |= power_normalised(name, layout, counts, paired)
+                if self.normalise != "sum":
+                    twice = self.normalise == "fourth-root"
+                    columns |= power_normalised(name, layout, counts, paired, root_twice=twice)
                     continue
                 for grid in layout.shapes:
                     columns[f"{name}_{grid}"] = layout.pool(grid, counts).ravel() / max(len(ids), 1)

@@ -1,7 +1,8 @@
 """One language model for each class, as a classifier."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +12,7 @@ from pictolex.stages.base import Block, Classifier, Fitted, Record, Scorer, Tabl
 if TYPE_CHECKING:
     from pictolex.classifiers.evidence import Evidence
 
-_MOST_WORDS = 60_000_000
+_MOST_WORDS, _MOST_CALIBRATING = 40_000_000, 3000
 
 
 class Ngram(Classifier):
@@ -25,7 +26,7 @@ class Ngram(Classifier):
     pooling: float = Field(0, ge=0, lt=1)
     """The share of each probability that comes from one model of all the classes together."""
     calibrate: bool = False
-    """Weigh the models' scores by a logistic regression, fitted on out-of-fold scores."""
+    """Learn, from out-of-fold scores, how the models' per-word scores point to a class."""
 
     def tables(self, blocks: Sequence[Block]) -> tuple[str, ...]:
         require(
@@ -35,36 +36,49 @@ class Ngram(Classifier):
         )
         return tuple(block.branch + name for block in blocks for name in ("vocabulary", "topics"))
 
-    def fit(self, training: Training, blocks: Sequence[Block]) -> Table:
-        from pictolex.classifiers.evidence import Evidence, calibration, held_out_evidence
+    @property
+    def fit_rules(self) -> tuple[str, ...]:
+        return ("training", "calibration") if self.calibrate else ("training",)
+
+    def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
+        from pictolex.classifiers.calibration import fit_calibration
+        from pictolex.classifiers.evidence import held_out_profiles
 
         typical = np.mean([_length(record, blocks) for record in training.records(slice(20))])
         rows = training.balanced_rows(int(_MOST_WORDS / (typical + 1)))
-        records, labels = list(training.records(rows)), training.labels[rows]
-        settings = self.model_dump(include={"order", "smoothing", "pooling"})
-        parts, notes, held_out = [], {}, []
-        for block in blocks:
-            images, words = [r[block.name] for r in records], _words(training.fitted, block)
+        records, labels, groups = (
+            list(training.records(rows)),
+            training.labels[rows],
+            training.groups[rows],
+        )
+        sentences = {block.name: [record[block.name] for record in records] for block in blocks}
+        fitters = {
+            b.name: partial(self._fit_block, training, b, sentences[b.name], labels) for b in blocks
+        }
+        if rule == "calibration":
+            profiles = [
+                held_out_profiles(fitters[name], own, labels, groups)
+                for name, own in sentences.items()
+            ]
+            used = np.isin(rows, training.balanced_rows(_MOST_CALIBRATING))
+            return Table(*fit_calibration(np.hstack(profiles)[used], labels[used], groups[used]))
 
-            def fit_on(
-                among: np.ndarray, images: list = images, words: np.ndarray = words
-            ) -> Evidence:
-                chosen = [images[row] for row in among]
-                return Evidence.fit(chosen, labels[among], len(training.classes), words, **settings)
-
-            columns, notes[block.name] = fit_on(np.arange(len(rows))).to_table()
-            parts.append(columns)
-            if self.calibrate:
-                held_out.append(held_out_evidence(fit_on, images, labels, training.groups[rows]))
-
+        parts, notes = zip(
+            *(fit(np.arange(len(rows))).to_table() for fit in fitters.values()), strict=True
+        )
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         sizes = [len(part["count"]) for part in parts]
         columns["block_index"] = np.repeat(np.arange(len(blocks), dtype=np.int32), sizes)
-        extra: dict[str, Any] = {"blocks": notes}
-        if self.calibrate:
-            weights, bias = calibration(np.hstack(held_out), labels)
-            extra["calibration"] = {"weights": weights.tolist(), "bias": bias.tolist()}
-        return Table(columns, extra)
+        return Table(columns, {"blocks": dict(zip(fitters, notes, strict=True))})
+
+    def _fit_block(
+        self, training: Training, block: Block, images: list, labels: np.ndarray, among: np.ndarray
+    ) -> "Evidence":
+        from pictolex.classifiers.evidence import Evidence
+
+        settings = self.model_dump(include={"order", "smoothing", "pooling"})
+        chosen, words = [images[row] for row in among], _words(training.fitted, block)
+        return Evidence.fit(chosen, labels[among], len(training.classes), words, **settings)
 
     def evidence(self, table: Table, blocks: Sequence[Block]) -> list["Evidence"]:
         """The fitted models of each block."""
@@ -77,20 +91,21 @@ class Ngram(Classifier):
             found.append(Evidence.from_table(columns, table.notes["blocks"][block.name]))
         return found
 
-    def prepare(self, table: Table, blocks: Sequence[Block]) -> Scorer:
-        from pictolex.classifiers.evidence import centred
+    def prepare(self, fitted: Fitted, blocks: Sequence[Block]) -> Scorer:
+        names = (block.name for block in blocks)
+        models = list(zip(names, self.evidence(fitted["training"], blocks), strict=True))
+        if not self.calibrate:
+            return lambda records: np.mean(
+                [[own(r[name]) for name, own in models] for r in records], 1
+            )
+        from pictolex.classifiers.calibration import calibrated
 
-        models = dict(zip((b.name for b in blocks), self.evidence(table, blocks), strict=True))
-        calibration = {name: np.array(v) for name, v in table.notes.get("calibration", {}).items()}
-
-        def score(record: Record) -> np.ndarray:
-            per_word = [evidence(record[name]) for name, evidence in models.items()]
-            if not calibration:
-                return np.mean(per_word, axis=0)
-            features = np.concatenate([centred(scores) for scores in per_word])
-            return (calibration["weights"] * features).sum(1) + calibration["bias"]
-
-        return lambda records: np.array([score(record) for record in records])
+        score = calibrated(fitted["calibration"].columns, fitted["calibration"].notes)
+        return lambda records: score(
+            np.array(
+                [np.concatenate([own.profile(r[name]) for name, own in models]) for r in records]
+            )
+        )
 
 
 def _length(record: Record, blocks: Sequence[Block]) -> int:

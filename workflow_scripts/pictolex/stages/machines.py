@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from pictolex.errors import suggest
-from pictolex.stages.base import Block, Classifier, Record, Scorer, Table, Training, require
+from pictolex.stages.base import Block, Classifier, Fitted, Record, Scorer, Table, Training, require
 
 if TYPE_CHECKING:
     from pictolex.classifiers.machine import Blocks
@@ -17,7 +17,7 @@ MOST_AT_ONCE = 5000
 _MOST_BYTES = 2 * 10**9
 _CHOOSING, _BATCH = 3000, 1000
 _LADDERS = {"layout": (0, 0.1, 0.3, 1, 3, 10), "asymmetry": (0, 0.1, 0.3, 1)}
-_JOINED_LADDER = (0, 0.1, 0.3, 1, 3)
+_JOINED_LADDER = (0, 0.1, 0.25, 0.5, 1, 2, 4)
 
 
 class KernelMachine(Classifier):
@@ -32,7 +32,7 @@ class KernelMachine(Classifier):
     balanced: bool = True
     """Give every class the same total cost, however few images it has."""
     weights: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
-    """Fixed weights for `layout`, `asymmetry` or a joined branch. Others are cross-validated."""
+    """Fixed weights for `layout`, `asymmetry`, `pouches` or a joined branch. Others are cross-validated."""
 
     def solver(self) -> "Solver":
         """What minimises this machine's loss."""
@@ -54,7 +54,7 @@ class KernelMachine(Classifier):
             require(False, f"classifier.weights has no {tag!r}. {hint}")
         return ()
 
-    def fit(self, training: Training, blocks: Sequence[Block]) -> Table:
+    def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
         from pictolex.classifiers import machine as machines
         from pictolex.compute.threads import spans
 
@@ -98,9 +98,10 @@ class KernelMachine(Classifier):
         notes = {"chosen": choice, "tried": tried, "block_weights": machine.weights}
         return Table(columns, notes | {"bias": machine.bias.tolist()})
 
-    def prepare(self, table: Table, blocks: Sequence[Block]) -> Scorer:
+    def prepare(self, fitted: Fitted, blocks: Sequence[Block]) -> Scorer:
         from pictolex.classifiers.machine import Machine
 
+        table = fitted["training"]
         weights, coefficients = (
             table.notes["block_weights"],
             table.columns.get("coefficient_by_class"),

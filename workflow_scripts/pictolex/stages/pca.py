@@ -67,19 +67,15 @@ class Projection:
     """A fitted `Pca`, as a function of descriptors and their relative places."""
 
     def __init__(self, table: Table) -> None:
-        from pictolex.compute.products import pack
+        from pictolex.compute.products import Projector
 
         axes, self._reach = table.columns["axis"], table.notes["position_scale"]
-        self._size = len(axes)
+        # Two axes of zeros leave room for the position.
         axes = np.pad(axes, ((0, 2 if self._reach else 0), (0, 0)))
-        self._panels = pack(axes)
-        self._origin = axes @ np.array(table.notes["mean"], np.float32)
+        self._project = Projector(axes, np.array(table.notes["mean"], np.float32))
 
     def __call__(self, descriptors: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        from pictolex.compute.products import project
-
-        projected = project(descriptors, self._panels, self._origin)
+        projected = self._project(descriptors)
         if self._reach:
-            projected[:, self._size] = (x - 0.5) * self._reach
-            projected[:, self._size + 1] = (y - 0.5) * self._reach
+            projected[:, -2], projected[:, -1] = (x - 0.5) * self._reach, (y - 0.5) * self._reach
         return projected

@@ -40,14 +40,15 @@ class Pooled(Stage):
         """Finer grids get a weight of their own, if there is a whole image to weigh them against."""
         return ("layout",) if grid != WHOLE and WHOLE in self.layout else ()
 
-    def byte_blocks(self, name: str, upstream: Upstream) -> Iterator[Block]:
+    def byte_blocks(self, name: str, upstream: Upstream, *more_tags: str) -> Iterator[Block]:
         """The blocks that `power_normalised` fills."""
         for grid in dict.fromkeys(self.layout):
+            tags = (*self.tags(grid), *more_tags)
             if "mirror" in upstream:
-                yield Block(f"{name}_{grid}_symmetric", "bytes", self.tags(grid))
-                yield Block(f"{name}_{grid}_asymmetric", "bytes", (*self.tags(grid), "asymmetry"))
+                yield Block(f"{name}_{grid}_symmetric", "bytes", tags)
+                yield Block(f"{name}_{grid}_asymmetric", "bytes", (*tags, "asymmetry"))
             else:
-                yield Block(f"{name}_{grid}", "bytes", self.tags(grid))
+                yield Block(f"{name}_{grid}", "bytes", tags)
 
 
 def power_normalised(
@@ -57,6 +58,7 @@ def power_normalised(
     paired: bool,
     mirror: "Mirror | None" = None,
     per_word: bool = False,
+    root_twice: bool = False,
 ) -> Record:
     """The columns for (cells, words, numbers) sums. Each grid's vector has length 1."""
     from pictolex.encoding.normalise import mirror_parts, power_normalise, to_bytes
@@ -64,6 +66,8 @@ def power_normalised(
     columns = {}
     for grid in layout.shapes:
         pooled = layout.pool(grid, sums)
+        if root_twice:
+            np.sqrt(pooled, out=pooled)
         parts = pooled.reshape(-1, sums.shape[2] if per_word else sums[0].size)
         power_normalise(parts, len(parts) ** -0.5)
         vectors = {"": pooled}

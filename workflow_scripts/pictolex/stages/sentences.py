@@ -26,10 +26,9 @@ class Sentences(Stage):
     """One sentence of an image's words for each axis that it is read along."""
 
     kind: Literal["sentences"] = "sentences"
-    axis: Literal["x", "pca", "two", "ten", "random", "auto", "grid"] = "x"
+    axis: Literal["x", "pca", "two", "ten", "random", "grid"] = "x"
     """`x`; `pca`, the regions' main axis; `two`, that and its normal; `ten`, 0° to 90° off it;
-    `random`, one for all images; `auto`, the main axis of the object-like words; `grid`, every
-    row and every column of a dense grid."""
+    `random`, one for all images; `grid`, every row and every column of a dense grid."""
     direction: Literal["right", "skewness"] = "right"
     """Which way `pca`, `two` and `ten` read: toward +x, or toward the longer tail."""
 
@@ -40,61 +39,50 @@ class Sentences(Stage):
             require("grids" in upstream, "encoding.axis grid needs features.kind dense or colour.")
             blocks = (Block("rows", "sentences"), Block("columns", "sentences"))
             return Wiring(rule="sentences", needs=(*words, "grids"), blocks=blocks)
-        learns = self.axis in ("random", "auto")
+        drawn = self.axis == "random"
         return Wiring(
             rule="sentences",
             needs=(*words, "x", "y"),
-            tables=("axis",) * learns,
-            fit_rule="axis" * learns,
-            fit_needs=(*words, "x", "y") * (self.axis == "auto"),
-            fit_tables=("vocabulary",) * (self.axis == "auto"),
+            tables=("axis",) * drawn,
+            fit_rule="axis" * drawn,
             blocks=(Block("sentences", "sentences"),),
         )
 
     def fit(self, training: Training) -> Table:
-        if self.axis == "random":
-            return Table({"angle": training.rng().uniform(0, np.pi, 1)})
-        from pictolex.encoding.axis import learn_axis
+        return Table({"angle": training.rng().uniform(0, np.pi, 1)})
 
-        rows = training.balanced_rows(10_000)
-        images = [_placed_words(record) for record in training.records(rows)]
-        size = training.fitted["vocabulary"].notes["size"]
-        return Table(learn_axis(images, training.labels[rows], size))
-
-    def angles(self, words: np.ndarray, xy: np.ndarray, fitted: Fitted) -> list[float]:
+    def angles(self, record: Record, fitted: Fitted) -> list[float]:
         """The axes along which one image is read."""
         from pictolex.encoding.sentences import principal_angle
 
-        if self.axis in ("x", "grid"):
-            return [0.0] if self.axis == "x" else [0.0, np.pi / 2]
+        if self.axis == "x":
+            return [0.0]
         if self.axis == "random":
             return list(fitted["axis"].columns["angle"])
-        if self.axis == "auto":
-            return [principal_angle(xy, True, fitted["axis"].columns["weight"][words])]
-        main = principal_angle(xy, self.direction == "skewness")
+        main = principal_angle(_places(record), self.direction == "skewness")
         return [main + np.radians(turn) for turn in _TURNS.get(self.axis, (0,))]
 
-    def prepare(self, fitted: Fitted) -> Transform:
+    def reading_order(self, record: Record, fitted: Fitted) -> dict[str, list[np.ndarray]]:
+        """For each block, the regions of each sentence."""
         from pictolex.encoding.sentences import grid_lines, order_along
 
-        def along_axes(record: Record) -> Record:
-            words, xy = _placed_words(record)
-            angles = self.angles(words, xy, fitted)
-            return {"sentences": [words[order_along(xy, angle)] for angle in angles]}
+        keep = kept(record)
+        if self.axis != "grid":
+            regions, xy = np.arange(len(record["words"]))[keep], _places(record)
+            return {"sentences": [regions[order_along(xy, a)] for a in self.angles(record, fitted)]}
+        blocks = {
+            name: grid_lines(record["grids"], name == "columns") for name in ("rows", "columns")
+        }
+        if isinstance(keep, slice):
+            return blocks
+        return {name: [line[keep[line]] for line in lines] for name, lines in blocks.items()}
 
-        def along_grid(record: Record) -> Record:
-            keep, columns = kept(record), {}
-            for name in ("rows", "columns"):
-                lines = grid_lines(record["grids"], down=name == "columns")
-                if isinstance(keep, np.ndarray):
-                    lines = [line[keep[line]] for line in lines]
-                columns[name] = [record["words"][line] for line in lines]
-            return columns
-
-        return along_grid if self.axis == "grid" else along_axes
+    def prepare(self, fitted: Fitted) -> Transform:
+        return lambda record: {
+            name: [record["words"][line] for line in lines]
+            for name, lines in self.reading_order(record, fitted).items()
+        }
 
 
-def _placed_words(record: Record) -> tuple[np.ndarray, np.ndarray]:
-    regions = kept(record)
-    xy = np.column_stack([record["x"], record["y"]]).astype(np.float64)
-    return record["words"][regions], xy[regions]
+def _places(record: Record) -> np.ndarray:
+    return np.column_stack([record["x"], record["y"]]).astype(np.float64)[kept(record)]

@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from pictolex.errors import visible
 from pictolex.files import PARTIAL, write_json
 from pictolex.pipeline.results import sign
 from pictolex.tasks.job import Job
+from pictolex.tasks.scores import filter_remarks
 
 _MOST_ROWS = 40
 
@@ -35,7 +35,8 @@ def publish(job: Job) -> None:
         _relink(job.root, job.details["links"])
         for name in copies:
             Path(scratch, name).rename(job.root / name)
-    lines = [*_remarks(job), "", _table(job), ""]
+    steps = (path for variant in job.details["steps"] for path in variant["steps"])
+    lines = [*_left_out(job), *filter_remarks(job, steps), "", _table(job), ""]
     print(
         visible("\n".join(lines)),
         f"Results are in {job.root.resolve()}: open report.html.",
@@ -105,20 +106,6 @@ def _left_out(job: Job) -> Iterable[str]:
         yield f"{tally['near-copy']:,} images have near-copies, which stay on one side of a split."
 
 
-def _remarks(job: Job) -> Iterable[str]:
-    yield from _left_out(job)
-    removed: dict[str, Counter[str]] = {}
-    for path in {path for variant in job.details["steps"] for path in variant["steps"]}:
-        if (rule := Path(path).parent.name) in ("distinct_regions", "topics"):
-            removed.setdefault(rule, Counter()).update(job.notes(path)["tally"])
-    for rule, what, name in (
-        ("distinct_regions", "regions", "redundant"),
-        ("topics", "words", "noisy"),
-    ):
-        if tally := removed.get(rule):
-            yield f"The filter removed {tally['removed'] / max(tally[what], 1):.1%} of {what} as {name}."
-
-
 def _table(job: Job) -> str:
     summary = job.notes(job.details["copies"]["scores.parquet"])["summary"]
     rows = [_row(job, *pair) for pair in zip(summary, job.details["steps"], strict=True)]
@@ -130,7 +117,12 @@ def _table(job: Job) -> str:
 
 
 def _row(job: Job, result: dict[str, Any], variant: dict[str, Any]) -> list[str]:
-    name = " ".join([result["method"], *(f"{k}={v}" for k, v in result["point"].items())])
+    name = " ".join(
+        [
+            result["method"],
+            *(f"{k.removeprefix('classifier.')}={v}" for k, v in result["point"].items()),
+        ]
+    )
     spread = "" if result["spread"] is None else f" ± {100 * result['spread']:.1f}"
     seconds = sum(job.notes(path)["seconds"] for path in variant["steps"])
     worst = f"{result['worst_class']} ({result['worst']:.0%})"

@@ -1,7 +1,8 @@
 """The study's result tables, gathered from its runs."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,11 @@ import pyarrow as pa
 
 from pictolex.stages.base import Table
 from pictolex.tasks.job import Job
+
+_FILTERS = {
+    "distinct_regions": "The redundancy filter removed {:.1%} of the regions.",
+    "topics": "The pLSA filter removed {:.1%} of the words.",
+}
 
 
 def all_splits(job: Job) -> None:
@@ -58,9 +64,11 @@ def scores(job: Job) -> None:
         if (trained := confusions(table, "train")).any():
             row |= {f"train_{name}": value for name, value in _accuracies(trained).items()}
         rows.append(row)
-        by_variant[run["method"], tuple(run["point"].items())].append(recalls(tested))
+        by_variant[run["method"], tuple(run["point"].items())].append(
+            row | {"recalls": recalls(tested)}
+        )
     summary = [
-        {"method": method, "point": dict(point), **_summed_up(np.array(own), classes)}
+        {"method": method, "point": dict(point), **_summed_up(own, classes)}
         for (method, point), own in by_variant.items()
     ]
     columns = _name_columns(runs, ["method", "repeat"]) | {
@@ -86,6 +94,18 @@ def recalls(counts: np.ndarray) -> np.ndarray:
     return counts.diagonal() / np.where(totals, totals, np.nan)
 
 
+def filter_remarks(job: Job, steps: Iterable[str]) -> Iterator[str]:
+    """How much the filters among some steps removed."""
+    paths = set(steps)
+    for rule, sentence in _FILTERS.items():
+        tally: Counter[str] = Counter()
+        for path in paths:
+            if Path(path).parent.name == rule:
+                tally.update(job.notes(path)["tally"])
+        if tally:
+            yield sentence.format(tally["removed"] / max(tally["regions"] + tally["words"], 1))
+
+
 def _accuracies(counts: np.ndarray) -> dict[str, float]:
     return {
         "accuracy": counts.trace() / counts.sum(),
@@ -93,13 +113,17 @@ def _accuracies(counts: np.ndarray) -> dict[str, float]:
     }
 
 
-def _summed_up(by_repeat: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
+def _summed_up(rows: Sequence[dict[str, Any]], classes: Sequence[str]) -> dict[str, Any]:
+    by_repeat = np.array([row["recalls"] for row in rows])
     means, by_class = np.nanmean(by_repeat, axis=1), by_repeat.mean(0)
     worst = int(np.nanargmin(by_class))
     return {
+        "repeats": means.tolist(),
         "mean": means.mean(),
         "spread": means.std(ddof=1) if len(means) > 1 else None,
         "worst_class": classes[worst],
+        "n_train": rows[0]["n_train"],
+        "n_test": rows[0]["n_test"],
         "worst": by_class[worst],
         "guessing": 1 / np.isfinite(by_class).sum(),
     }

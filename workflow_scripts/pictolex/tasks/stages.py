@@ -20,7 +20,7 @@ _PREDICTION_BATCH = 64
 
 def extract(job: Job) -> None:
     """The features of one shard. Images that cannot be read get no row."""
-    driver = _driver(job, job.details)
+    driver = driver_of(job, job.details)
     gives = driver.links[0].gives
     describe = driver.from_image(gives)
 
@@ -40,16 +40,21 @@ def extract(job: Job) -> None:
 
 def fit(job: Job) -> None:
     """The last stage's fitted table."""
-    driver = _driver(job, job.details["chains"][""])
+    driver = driver_of(job, job.details["chains"][""])
     stage, wiring = driver.links[-1]
     before = Driver(driver.links[:-1], driver.fitted, driver.load, driver.stores)
     read = partial(before.read, columns=wiring.fit_needs)
-    job.write(stage.fit(training_of(job, driver.tables(wiring.fit_tables), read)))
+    job.write(
+        stage.fit(training_of(job, job.details["among"], driver.tables(wiring.fit_tables), read))
+    )
 
 
 def apply(job: Job) -> None:
     """The last stage's columns, for a split's images or for all that are usable."""
-    driver, among = _driver(job, job.details["chains"][""]), job.read(job.details["among"]).columns
+    driver, among = (
+        driver_of(job, job.details["chains"][""]),
+        job.read(job.details["among"]).columns,
+    )
     images = sorted(
         among["sha256"][among["status"] == "ok"] if "status" in among else among["sha256"]
     )
@@ -57,17 +62,18 @@ def apply(job: Job) -> None:
 
 
 def train(job: Job) -> None:
-    """The classifier's table."""
+    """One of the classifier's tables."""
     drivers, blocks = encodings_of(job)
     fitted = {prefix(b) + name: t for b, own in drivers.items() for name, t in own.fitted.items()}
-    training = training_of(job, fitted, partial(read_encodings, drivers))
-    job.write(rebuilt(job.details["classifier"]).fit(training, blocks))
+    training = training_of(job, job.details["among"], fitted, partial(read_encodings, drivers))
+    job.write(rebuilt(job.details["classifier"]).fit(job.rule, training, blocks))
 
 
 def predict(job: Job) -> None:
     """Every class's score, and the winner, for each test image."""
     drivers, blocks = encodings_of(job)
-    score = rebuilt(job.details["classifier"]).prepare(job.read(job.details["training"]), blocks)
+    fitted = {rule: job.read(path) for rule, path in job.details["fitted"].items()}
+    score = rebuilt(job.details["classifier"]).prepare(fitted, blocks)
     split = job.read(job.details["among"])
     rows = (split.columns["split"] == "test") | job.settings["training_accuracy"]
     columns = {name: values[rows] for name, values in split.columns.items()}
@@ -97,13 +103,13 @@ def rebuilt(described: dict[str, Any]) -> Any:
 
 def encodings_of(job: Job) -> tuple[dict[str, Driver], list[Block]]:
     """Each branch's driver, and all their blocks."""
-    drivers = {branch: _driver(job, chain) for branch, chain in job.details["chains"].items()}
+    drivers = {branch: driver_of(job, chain) for branch, chain in job.details["chains"].items()}
     return drivers, blocks_of({branch: driver.links for branch, driver in drivers.items()})
 
 
-def training_of(job: Job, fitted: Fitted, read: Any) -> Training:
-    """The training side of the job's split."""
-    split = job.read(job.details["among"])
+def training_of(job: Job, split_path: str, fitted: Fitted, read: Any) -> Training:
+    """The training side of a split."""
+    split = job.read(split_path)
     own = {name: v[split.columns["split"] == "train"] for name, v in split.columns.items()}
     return Training.of(
         own["sha256"], own["label"], own["group"], tuple(split.notes["seed"]), fitted,
@@ -111,7 +117,8 @@ def training_of(job: Job, fitted: Fitted, read: Any) -> Training:
     )  # fmt: skip
 
 
-def _driver(job: Job, chain: dict[str, Any]) -> Driver:
+def driver_of(job: Job, chain: dict[str, Any]) -> Driver:
+    """The driver of a chain as the plan describes it."""
     stores = {
         int(index): partial(parquet.read_records, [job.root / path for path in paths])
         for index, paths in chain["stores"].items()

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: run test test-cluster bench reproduce docs
+
+run: .venv/base
+	$(BIN)/pictolex run
+
+test: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n auto --dist loadfile
+
+test-cluster: .venv/test
+	tests/slurm.sh pytest -m cluster
+
+bench: .venv/bench
+	$(BIN)/python -m benchmarks "$(PICTOLEX_DATA)" $(ONLY)
+
+reproduce: .venv/base
+	$(BIN)/python -m benchmarks.reproduction --run "$(PICTOLEX_DATA)"
+
+docs: .venv/base
+	$(BIN)/python docs/generate.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

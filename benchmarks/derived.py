@@ -1,0 +1,61 @@
+"""Sets of images made from the public ones: turned objects, many crops, and large photos."""
+
+import csv
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+CALTECH10 = (
+    *("airplanes", "Motorbikes", "Faces", "Faces_easy", "watch"),
+    *("Leopards", "bonsai", "car_side", "ketch", "chandelier"),
+)
+
+
+def turned(caltech5: Path, folder: Path) -> Path:
+    """Each object image turned by a random angle and cut to a disc, so no corner shows the angle."""
+    rng = np.random.default_rng(0)
+    for path in sorted(caltech5.glob("*/*.jpg")):
+        if path.parent.name == "background":
+            continue
+        grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+        (height, width), side = grey.shape, min(grey.shape)
+        matrix = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(0, 360), 1)
+        matrix[:, 2] += (side - width) / 2, (side - height) / 2
+        disc = cv2.warpAffine(grey, matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
+        y, x = np.ogrid[:side, :side]
+        disc[np.hypot(x - side / 2, y - side / 2) > side / 2] = 128
+        (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(str(folder / path.parent.name / f"{path.stem}.png"), disc)
+    return folder
+
+
+def crops(caltech101: Path, folder: Path, count: int) -> Path:
+    """A table of `count` random crops, half of them mirrored, grouped by the photo they come from."""
+    sources, rng = sorted(caltech101.glob("*/*.jpg")), np.random.default_rng(0)
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = [("path", "label", "group")]
+    for number, source in enumerate(sources):
+        image = cv2.imread(str(source))
+        size = np.array(image.shape[:2])
+        for index in range(number, count, len(sources)):
+            kept = (size * rng.uniform(0.7, 0.95, 2)).astype(int)
+            top, left = rng.integers(size - kept + 1)
+            crop = image[top : top + kept[0], left : left + kept[1]][:, :: rng.choice([1, -1])]
+            cv2.imwrite(str(folder / f"{index}.jpg"), crop, [cv2.IMWRITE_JPEG_QUALITY, 85])
+            rows.append((f"{index}.jpg", source.parent.name, str(number)))
+    with (folder / "images.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return folder / "images.csv"
+
+
+def resized(caltech101: Path, folder: Path, classes: list[str], each: int, side: int) -> Path:
+    """The first images of some classes, shrunk or enlarged to `side` x 3/4 `side` pixels."""
+    for name in classes:
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for path in sorted((caltech101 / name).glob("*.jpg"))[:each]:
+            image = cv2.resize(
+                cv2.imread(str(path)), (side, side * 3 // 4), interpolation=cv2.INTER_AREA
+            )
+            cv2.imwrite(str(folder / name / path.name), image)
+    return folder

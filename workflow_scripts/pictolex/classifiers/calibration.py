@@ -1,0 +1,69 @@
+"""Calibration: from the language models' evidence to class scores that compare fairly.
+
+A varied class spreads its probability thinly, and so loses on its own images. Kernel ridge regression
+with a Gaussian kernel, fitted on held-out evidence, learns what each class's evidence looks like.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from pictolex.classifiers.machine import Examples
+from pictolex.classifiers.selection import Choice, climb, soft_accuracy
+from pictolex.classifiers.solvers import Problem, Squared
+from pictolex.classifiers.vectors import Floats
+
+f32 = np.float32
+_LADDERS = {"sharpness": (0.03, 0.1, 0.3, 1, 3), "C": (1, 3, 10, 30, 100)}
+
+
+def fit_calibration(
+    profiles: np.ndarray, labels: np.ndarray, groups: np.ndarray
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """Columns with a row for each image, and notes."""
+    # Scaled so that two images are at a squared distance of 2, on average.
+    mean, spread = profiles.mean(0), profiles.std(0) * np.sqrt(profiles.shape[1]) + 1e-6
+    anchors = Floats(f32((profiles - mean) / spread))
+    distances = _distances_to(anchors)(anchors)
+    examples, solver = Examples.of(labels, labels.max() + 1, groups, balanced=True), Squared()
+
+    def problem(choice: Choice) -> Problem:
+        gram = np.exp(-f32(choice["sharpness"]) * distances) + 1
+        return Problem(gram, examples.targets, f32(choice["C"]) * examples.costs)
+
+    choice, tried = climb(
+        _LADDERS, lambda own: soft_accuracy(solver.held_out_scores(problem(own), groups), labels)
+    )
+    zeros = np.zeros_like(examples.targets)
+    columns = {
+        "profile": anchors.values,
+        "coefficient_by_class": f32(solver.solve(problem(choice), zeros, zeros)),
+    }
+    return columns, {
+        "chosen": choice,
+        "tried": tried,
+        "mean": mean.tolist(),
+        "spread": spread.tolist(),
+    }
+
+
+def calibrated(
+    columns: Mapping[str, np.ndarray], notes: Mapping[str, Any]
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The function from (images, numbers) profiles to (images, classes) scores."""
+    distances = _distances_to(Floats(columns["profile"]))
+    mix = Floats(columns["coefficient_by_class"].T).against("linear")
+    mean, spread, sharpness = (
+        f32(notes["mean"]),
+        f32(notes["spread"]),
+        f32(notes["chosen"]["sharpness"]),
+    )
+    return lambda profiles: mix(
+        Floats(np.exp(-sharpness * distances(Floats(f32(profiles - mean) / spread))) + 1)
+    )
+
+
+def _distances_to(anchors: Floats) -> Callable[[Floats], np.ndarray]:
+    products, squares = anchors.against("linear"), anchors.squares()
+    return lambda others: np.square(others.values).sum(1)[:, None] + squares - 2 * products(others)

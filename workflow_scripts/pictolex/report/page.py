@@ -1,0 +1,24 @@
+"""The report's page: `page.html`, filled in."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from pictolex.report import charts
+
+
+def render(**content: Any) -> str:
+    """The page as text. Everything that is not `Markup` is escaped."""
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {
+        "percent": lambda share: f"{100 * share:.1f}",
+        "signed": lambda share: f"{100 * share:+.1f}".replace("-", "−"),
+        "count": lambda number: f"{number:,}",
+        "plain": lambda value: json.dumps(value, ensure_ascii=False).replace('"', ""),
+    }
+    template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
+    return template.render(dots=charts.dots, **content)
