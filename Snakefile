@@ -22,7 +22,7 @@ flow = Flow(workflow, config)
 
 
 onstart:
-    flow.prefer_greedy_scheduler()
+    flow.suit_short_jobs()
 
 
 rule all:

@@ -17,4 +17,4 @@ methods:
   pouches: # words, and which words are neighbours
     features: {min_contrast: 8}
     vocabulary: {size: 100}
-    pouches: {size: 100}
+    pouches: {size: 100, window: 64} # wide enough for one cluster of parts

@@ -1,7 +1,5 @@
 from pictolex.pipeline.results import RESULTS
 
-LAUNCH = flow.launcher
-
 
 wildcard_constraints:
     key="[0-9a-f]{20}",
@@ -21,5 +19,7 @@ rule step:
     resources:
         mem_mb=flow.memory_mb,
         runtime=flow.minutes,
+    params:
+        launch=flow.launcher,
     shell:
-        "{LAUNCH} {output:q} {log:q} {threads}"
+        "{params.launch} {output:q} {log:q} {threads}"

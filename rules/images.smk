@@ -7,8 +7,10 @@ checkpoint dataset:
     localrule: True
     conda:
         flow.environment
+    params:
+        launch=flow.launcher,
     shell:
-        "{LAUNCH} {output:q} {log:q} 1"
+        "{params.launch} {output:q} {log:q} 1"
 
 
 checkpoint image_table:

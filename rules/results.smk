@@ -75,9 +75,10 @@ rule publish:
     conda:
         flow.environment
     params:
-        run=flow.stamp("publish"),
+        launch=flow.launcher,
+        run=flow.run,
     shell:
-        "{LAUNCH} {output.stamp:q} {log:q} 1"
+        "{params.launch} {output.stamp:q} {log:q} 1"
 
 
 use rule publish as publish_models with:

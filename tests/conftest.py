@@ -2,6 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
+from benchmarks import vlfeat
+
+from tests.support import make_images
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +14,20 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("PICTOLEX_DATA names no folder of real images")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A working folder with three classes in `photos`."""
+    make_images(tmp_path / "photos")
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def vl():
+    """VLFeat, as a peer."""
+    try:
+        vlfeat.library()
+    except OSError:
+        pytest.skip("VLFeat is not installed")
+    return vlfeat

@@ -282,7 +282,7 @@ def test_the_table_lists_each_ngram_with_its_count_and_probability():
     rows = np.column_stack([columns[name] for name in names]).tolist()
     assert rows == sorted([*gram, count] for gram, count in expected.items())
     for (label, n, *words, _), logged in zip(rows, columns["log_probability"], strict=True):
-        assert models.word_log_probs(words[:n])[-1, label] == pytest.approx(logged)
+        assert models.word_log_probs([words[:n]])[-1, label] == pytest.approx(logged)
 
 
 @every_smoothing

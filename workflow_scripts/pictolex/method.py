@@ -47,6 +47,10 @@ class Chain(Settings):
         """The stages that are switched on, in order."""
         mirror_of = self.features.mirror_module * self.mirror
         require(bool(mirror_of) == self.mirror, "mirror needs features.kind dense or colour.")
+        require(
+            not self.pouches.size or self.pouches.window >= getattr(self.features, "patch", 0),
+            "pouches.window is smaller than features.patch, so it holds no word. Widen it.",
+        )
         sample = Sample(size=self.vocabulary.sample_size, mirror_of=mirror_of)
         filtered = (self.features, self.redundant_regions)
         words = (sample, self.pca, self.vocabulary, self.noisy_words)

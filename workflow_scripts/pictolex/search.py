@@ -2,7 +2,7 @@
 
 Vectors are compared by their cosine, histograms after taking square roots. Sentences are compared by
 query likelihood: how much likelier the query's words are under an image's own model than under the
-model of all the images, per word (Zhai and Lafferty 2001).
+model of all the images, per word (Zhai and Lafferty 2001). A word that occurs n times counts √n times.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from pictolex.stages.base import Block, Record, Table
 
 _INDEX_BYTES = 400_000_000
 _SHORTEST, _LONGEST = 512, 16_384
-_OWN_SHARE = 0.5
+_OWN_SHARE = 0.05  # An image has too few words to be trusted far.
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def query_likelihood(
     from pictolex.encoding.counts import count_matrix
 
     bags = [np.concatenate([*image, np.empty(0, np.int32)]) for image in (*images, query)]
-    counts = count_matrix(bags, 1 + max(bag.max(initial=0) for bag in bags))
+    counts = count_matrix(bags, 1 + max(bag.max(initial=0) for bag in bags)).sqrt()
     asked, counts = counts[[-1]], counts[:-1]
     lengths, overall = counts.sum(1), (counts.sum(0) + 0.5) / (counts.sum() + 0.5 * counts.shape[1])
     shared = counts[:, asked.indices].tocoo()

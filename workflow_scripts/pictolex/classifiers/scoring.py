@@ -15,9 +15,10 @@ once, in a trie that all classes share, and touches only the classes that know i
 
 import numpy as np
 
-from pictolex.classifiers.counting import ABSENT, LOOK_AHEAD, find_rows, hash_slots, prefetch
+from pictolex.classifiers.counting import ABSENT, LOOK_AHEAD, find_rows, hash_slots
 from pictolex.classifiers.smoothing import BackoffModel
 from pictolex.compute.jit import inlined, kernel
+from pictolex.compute.simd import prefetch
 
 # What one class knows of one n-gram, side by side so that it costs one cache miss. The entries of
 # an n-gram are adjacent. Its key is (its context's first row + 1) * vocabulary_size + word.

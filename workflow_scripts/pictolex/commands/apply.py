@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 from tqdm import tqdm
 
-from pictolex.commands.output import check_target, write_rows
+from pictolex.commands.output import check_target, write_picture, write_rows
 from pictolex.errors import InputError, some
 from pictolex.images.entry import printable
 from pictolex.images.find import walk_images
@@ -35,7 +35,7 @@ _MATCHES = {"rank": pa.int64(), "path": _TEXT, "label": _TEXT, "score": _NUMBER}
 
 def predict(options: argparse.Namespace) -> None:
     """A row for every file."""
-    check_target(options.out, _TABLES, options.force)
+    check_target(options.out, _TABLES, options.force, list(_PREDICTIONS))
     if missing := [path for path in options.paths if not path.exists()]:
         raise InputError(f"There is nothing at {some(missing)}. Check the path.")
     files = list(walk_images(options.paths, include=options.include, exclude=options.exclude))
@@ -44,10 +44,15 @@ def predict(options: argparse.Namespace) -> None:
     model, statuses = _open(options.model), Counter[str]()
 
     def rows() -> Iterator[tuple]:
-        hidden = True if not options.out and sys.stdout.isatty() and len(files) > 200 else None
+        hidden = not options.out and sys.stdout.isatty()  # The rows themselves show progress.
         answers = model.answers(files, options.cores)
         for answer in tqdm(
-            answers, total=len(files), unit=" images", delay=1, disable=bool(hidden)
+            answers,
+            total=len(files),
+            unit=" images",
+            delay=1,
+            disable=hidden,
+            mininterval=0.2 if sys.stderr.isatty() else 10,
         ):
             statuses[answer.status] += 1
             path = printable(str(answer.image))
@@ -62,7 +67,7 @@ def predict(options: argparse.Namespace) -> None:
 
 def search(options: argparse.Namespace) -> None:
     """The likest training images, best first."""
-    check_target(options.out, _TABLES, options.force)
+    check_target(options.out, _TABLES, options.force, list(_MATCHES))
     model = _open(options.model)
     with _naming(options.image):
         found = model.search(options.image, options.top)
@@ -72,16 +77,14 @@ def search(options: argparse.Namespace) -> None:
 
 def explain(options: argparse.Namespace) -> None:
     """One picture of what the model sees."""
-    from pictolex.files import replacing
     from pictolex.report.explain import draw_explanation
 
     out = options.out or Path(f"{options.image.stem}-explained.png")
     check_target(out, (".png",), options.force)
     with _naming(options.image):
         picture, verdict = draw_explanation(_open(options.model), options.image)
-    with replacing(out) as temporary:
-        picture.save(temporary, "PNG")
-    print(f"{verdict}\nWrote {out}")
+    print(verdict)
+    write_picture(picture, out)
 
 
 def arpa(options: argparse.Namespace) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from PIL import Image, PngImagePlugin
 
 from pictolex.compute.threads import batches
 from pictolex.errors import InputError, visible
@@ -19,18 +20,45 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ALIGNED_BY = 200
 
 
-def check_target(path: Path | None, endings: Sequence[str], force: bool) -> None:
-    """Refuse, before any work, a file that we cannot or may not write."""
+def check_target(
+    path: Path | None, endings: Sequence[str], force: bool, columns: Sequence[str] = ()
+) -> None:
+    """Refuse, before any work, a file that we cannot write, or that may be the user's.
+
+    A picture that we signed, or a table with exactly our `columns`, is an earlier result of ours.
+    """
     if path is None:
         return
     if path.suffix.lower() not in endings or path.is_dir():
         raise InputError(
             f"Cannot write {path}. Give --out a file that ends in {' or '.join(endings)}."
         )
-    if path.exists() and not force:
+    if path.exists() and not force and not _is_ours(path, list(columns)):
         raise InputError(
             f"{path} exists already. Choose another --out, or add --force to replace it."
         )
+
+
+def _is_ours(path: Path, columns: list[str]) -> bool:
+    try:
+        if path.suffix.lower() == ".png":
+            with Image.open(path) as picture:
+                return picture.info.get("Software") == "pictolex"
+        if path.suffix.lower() == ".parquet":
+            return pq.read_schema(path).names == columns
+        with path.open("rb") as file:
+            return file.readline(200).rstrip() == ",".join(columns).encode()
+    except (OSError, pa.ArrowException):
+        return False
+
+
+def write_picture(picture: Image.Image, path: Path) -> None:
+    """Save a signed PNG."""
+    signature = PngImagePlugin.PngInfo()
+    signature.add_text("Software", "pictolex")
+    with replacing(path) as temporary:
+        picture.save(temporary, "PNG", pnginfo=signature, compress_level=3)
+    print(f"Wrote {path}", file=sys.stderr)
 
 
 def write_rows(rows: Iterable[Row], schema: pa.Schema, path: Path | None, about: str) -> None:

@@ -11,7 +11,6 @@ from pictolex.pipeline import results, warm
 
 _OPTIONS = (
     *("--scheduler", "greedy"),
-    *("--max-jobs-per-timespan", "10000/1s"),
     # Our own lock clears itself, a file is whole if it exists, and its name says if it is current.
     *("--nolock", "--ignore-incomplete", "--drop-metadata"),
 )

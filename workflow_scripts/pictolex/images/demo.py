@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-# Each class is three clusters of parts, and each part occurs four times in all.
+# Each class is three clusters of discs, squares and triangles, each drawn three times.
 CLASSES = {
     "like-with-like": ("dddd", "ssss", "tttt"),
     "discs-apart": ("dddd", "stts", "tsst"),
     "squares-apart": ("ssss", "dttd", "tddt"),
     "triangles-apart": ("tttt", "dssd", "sdds"),
 }
-_PER_CLASS, _SIDE, _RADIUS, _GAP = 50, 224, 6, 28
+_PER_CLASS, _SIDE, _RADIUS, _GAP = 50, 255, 7, 29
 _SHARPER = 3  # Drawn larger and shrunk, for smooth edges.
 
 
@@ -47,8 +47,8 @@ def _picture(clusters: tuple[str, ...], rng: np.random.Generator) -> Image.Image
 def _placed(
     clusters: tuple[str, ...], rng: np.random.Generator
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Each cluster is a 2 x 2 block of parts, somewhere in a quarter of its own."""
-    for quarter, cluster in zip(rng.permutation(4), clusters, strict=False):
-        middle = (np.array(divmod(quarter, 2)) + 0.5) * _SIDE / 2 + rng.uniform(-14, 14, 2)
+    """Each cluster is a 2 x 2 block of parts, somewhere in a ninth of the picture."""
+    for ninth, cluster in zip(rng.permutation(9), 3 * clusters, strict=True):
+        middle = (np.array(divmod(ninth, 3)) + 0.5) * _SIDE / 3 + rng.uniform(-6, 6, 2)
         for place, part in enumerate(cluster):
             yield part, middle + (np.array(divmod(place, 2)) - 0.5) * _GAP + rng.normal(0, 1, 2)

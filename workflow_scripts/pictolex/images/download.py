@@ -19,7 +19,7 @@ def fetch_caltech101(folder: Path) -> None:
     """Download the archive once for each user, check it, and unpack its class folders."""
     url = os.environ.get("PICTOLEX_CALTECH101_URL", URL)
     digest = os.environ.get("PICTOLEX_CALTECH101_SHA256", SHA256)
-    downloads = platformdirs.user_cache_path("pictolex") / "downloads"
+    downloads = os.environ.get("PICTOLEX_DOWNLOADS") or platformdirs.user_cache_path("pictolex")
     try:
         archive = pooch.retrieve(url, f"sha256:{digest}", "caltech-101.zip", downloads)
     except (OSError, ValueError) as error:

@@ -60,8 +60,8 @@ class Flow:
             self._only = given.pop("method", None)
             self.study = parse_study(given)
             self.out = Path(self.study.out).expanduser().absolute()
-            # A module's relative paths may be given a prefix.
-            self._root = os.path.relpath(self.out) if self.is_main else str(self.out)
+            # Another workflow names our outputs as it spelt `out`.
+            self._root = os.path.relpath(self.out) if self.is_main else self.study.out
             if "{" in self._root or "}" in self._root:
                 raise InputError(
                     "Snakemake cannot have braces in `out`. Use `pictolex run`, which can."
@@ -73,7 +73,7 @@ class Flow:
         self._steps = Steps(self.environment.read_text() if self._uses_conda else "")
         self._specs: dict[str, dict[str, Any]] = {}
         self._targets: dict[str, Step] = {}
-        self._run = uuid.uuid4().hex[:12]
+        self.run = uuid.uuid4().hex[:12]
         settings = workflow.output_settings
         self._console = Console(settings.verbose or settings.printshellcmds or settings.dryrun)
         if self.is_main and workflow.is_main_process:
@@ -84,9 +84,8 @@ class Flow:
         settings = self._workflow.config_settings
         return given_study(settings.configfiles, settings.config)
 
-    @property
-    def launcher(self) -> str:
-        """The start of every rule's command."""
+    def launcher(self, wildcards: Any, output: Any) -> str:
+        """The start of every command. Taking `output` stops Snakemake rerunning jobs if it changes."""
         return shlex.join(
             ["python" if self._uses_conda else sys.executable, "-P", str(warm.LAUNCHER)]
         )
@@ -105,7 +104,7 @@ class Flow:
 
     def stamp(self, rule: str) -> str:
         """An output that no earlier run has made, so that a publishing rule runs every time."""
-        return self.path(f"cache/published/{rule}-{self._run}")
+        return self.path(f"cache/published/{rule}-{self.run}")
 
     def inputs(self, wildcards: Any) -> list[str]:
         """A step's inputs. Their keys say all about them, so their dates must not count."""
@@ -138,9 +137,15 @@ class Flow:
 
         return inputs
 
-    def prefer_greedy_scheduler(self) -> None:
-        """The default one starts a solver for each decision, which takes longer than our jobs."""
+    def suit_short_jobs(self) -> None:
+        """Drop two of the scheduler's defaults, which a Snakefile has no directive for.
+
+        It starts a solver for each decision, which takes longer than most of our jobs. And its limit
+        on jobs a second, which spares a cluster's queue, leaves a timer that delays every exit.
+        """
         scheduler = self._workflow.scheduler
+        if self._workflow.local_exec:
+            scheduler.job_rate_limiter = None
         if self._workflow.scheduling_settings.scheduler == "ilp":
             scheduler._job_selector = scheduler.job_selector_greedy
 
@@ -164,7 +169,7 @@ class Flow:
         name = self.study.images if self.study.images in NAMED_SETS else str(source.resolve())
         inventory = take_inventory(self.study, source, self.out, remember=self._executes)
         results.check_same_images(self.out, name, list(inventory.files))
-        plan, key = Plan(self.study, inventory, self._steps), f"{rule}-{self._run}"
+        plan, key = Plan(self.study, inventory, self._steps), f"{rule}-{self.run}"
         if rule == "publish":
             target = publish_results(plan, key, name)
         else:

@@ -87,6 +87,11 @@ class Run:
                 named[table_name(steps[0].rule, branch)] = steps
         return named
 
+    def draw(self) -> dict[str, Any]:
+        """What the table of splits needs to know of it."""
+        point = {name: v for name, v in self.variant.point.items() if name.startswith("split.")}
+        return {"point": point, "repeat": self.repeat, "split": self.split.output}
+
     def summary(self) -> dict[str, Any]:
         """What the scores and the report need to know of it."""
         return {
@@ -150,15 +155,24 @@ class Plan:
         }
         predictions, size = [run.last for run in self.runs], self._count * len(runs)
 
-        def gathered(rule: str, inputs: Iterable[Step], settings: dict[str, Any]) -> Step:
+        def gathered(
+            rule: str,
+            inputs: Iterable[Step],
+            settings: dict[str, Any],
+            runs: list[dict[str, Any]] = runs,
+        ) -> Step:
             return self._add(
                 rule, f"scores:{rule}", settings, inputs, runs, details={"runs": runs}, images=size
             )
 
-        splits = {"splits": [v.split.model_dump() for v in self.study.variants]}
+        distinct = dict.fromkeys(variant.split for variant in self.study.variants)
+        splits = {"splits": [split.model_dump() for split in distinct]}
+        draws = list({str(draw): draw for draw in map(Run.draw, self.runs)}.values())
         tables = {
             "images.parquet": self.images,
-            "splits.parquet": gathered("all_splits", (run.split for run in self.runs), splits),
+            "splits.parquet": gathered(
+                "all_splits", (run.split for run in self.runs), splits, draws
+            ),
             "predictions.parquet": gathered("all_predictions", predictions, settings),
             "scores.parquet": gathered("scores", predictions, settings | splits),
         }

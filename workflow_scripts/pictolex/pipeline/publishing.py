@@ -21,7 +21,7 @@ def publish_results(plan: Plan, key: str, source: str) -> Step:
             links |= {f"{folder}/{name}.parquet{end}": step.output for end, step in parts.items()}
     details = {"copies": {name: step.output for name, step in plan.results.items()}, "links": links}
     details["steps"] = plan.results["report.html"].details["variants"]
-    return _step("publish", key, plan, source, list(plan.results.values()), details)
+    return _step("publish", key, plan, source, with_ancestors(plan.results.values()), details)
 
 
 def publish_models(plan: Plan, key: str, source: str, only: str | None) -> Step:

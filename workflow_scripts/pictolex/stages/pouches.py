@@ -112,7 +112,7 @@ class Pouches(Stage):
 
         start = 0
         for rows, columns, patch, stride in record["grids"].tolist():
-            side, step = max(1, (self.window - patch) // stride + 1), max(1, self.stride // stride)
+            side, step = (self.window - patch) // stride + 1, max(1, self.stride // stride)
             yield window_grid(start, rows, columns, side, step)
             start += rows * columns
 

@@ -19,14 +19,10 @@ _FILTERS = {
 
 def all_splits(job: Job) -> None:
     """Each distinct split once."""
-    runs = [
-        run | {"point": {name: v for name, v in run["point"].items() if name.startswith("split.")}}
-        for run in job.details["runs"]
-    ]
-    distinct = list({(run["split"], str(run["point"])): run for run in runs}.values())
+    runs = job.details["runs"]
 
     def parts() -> Iterator[dict[str, Any]]:
-        for run, names in zip(distinct, _names(distinct, ["repeat"]), strict=True):
+        for run, names in zip(runs, _names(runs, ["repeat"]), strict=True):
             yield _repeated(
                 names, job.read(run["split"], ["path", "split", "label", "sha256"]).columns
             )

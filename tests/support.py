@@ -1,0 +1,108 @@
+"""Small sets of drawn images, and running the real commands on them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+from PIL import Image, ImageDraw
+
+HOME = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+KINDS = ("bars", "discs", "squares")
+QUICK = {"preset": "pouches", "vocabulary": {"size": 24}, "pouches": {"size": 12}}
+SMALL = {
+    "bow": {"vocabulary": {"size": 24}},
+    "pouches": QUICK,
+    "sentences": {"vocabulary": {"size": 27}},
+    "tfidf": {"vocabulary": {"size": 27}},
+    "phrases": {"vocabulary": {"size": 16}, "join": {"coarse": False}},
+    "pyramid": {
+        "vocabulary": {"size": 32, "sample": 4000},
+        "pouches": {"size": 8, "sample": 2000},
+        "join": {"medium": False, "colour": {"vocabulary": {"size": 8}}},
+    },
+    "fisher": {
+        "vocabulary": {"size": 8, "sample": 4000},
+        "join": {"coarse": False, "medium": {"vocabulary": {"size": 8}}},
+    },
+}
+
+
+def picture(kind, seed):
+    """Scattered shapes of one kind, in colour."""
+    rng = np.random.default_rng([KINDS.index(kind), seed])
+    image = Image.new("RGB", (144, 128), tuple(rng.integers(170, 255, 3).tolist()))
+    pen = ImageDraw.Draw(image)
+    for x, y, size in rng.uniform((8, 8, 4), (136, 120, 9), (22, 3)):
+        colour = tuple(rng.integers(0, 110, 3).tolist())
+        if kind == "bars":
+            pen.line([x - 2 * size, y - 2 * size, x + 2 * size, y + 2 * size], colour, 4)
+        else:
+            draw = pen.ellipse if kind == "discs" else pen.rectangle
+            draw([x - size, y - size, x + size, y + size], colour)
+    return image
+
+
+def make_images(folder, each=12, names=KINDS, first=0):
+    """Class folders, under any names."""
+    for kind, name in zip(KINDS, names, strict=False):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for seed in range(first, first + each):
+            picture(kind, seed).save(folder / name / f"{seed}.png")
+    return folder
+
+
+def call(*command, cwd, fails=False, env=None):
+    """Run an installed program, and return all that it printed."""
+    done = subprocess.run(
+        [BIN / command[0], *map(str, command[1:])],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=550,
+    )
+    assert bool(done.returncode) == fails, done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
+    return done.stdout
+
+
+def write_study(folder, **settings):
+    study = {"images": "photos", "split": {"repeats": 1}, "methods": {"quick": QUICK}} | settings
+    (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
+    return "study.yaml"
+
+
+def run(folder, *options, fails=False, **settings):
+    """`pictolex run` on a study."""
+    study = write_study(folder, **settings)
+    return call("pictolex", "run", "--config", study, *options, cwd=folder, fails=fails)
+
+
+def snakemake(folder, *options, home=HOME, fails=False, **settings):
+    """Plain `snakemake` on a study."""
+    given = ["--configfile", write_study(folder, **settings), "--snakefile", home / "Snakefile"]
+    return call("snakemake", *given, "--cores", 2, *options, cwd=folder, fails=fails)
+
+
+def table(folder, name, out="results"):
+    return pd.read_parquet(folder / out / f"{name}.parquet")
+
+
+def cached(folder):
+    """Each cached result, with what changes when it is written again."""
+    files = (folder / "results/cache").glob("*/[!.]*")
+    kept = (file for file in files if file.suffix in (".parquet", ".html"))
+    return {(file, file.stat().st_ino, file.stat().st_mtime_ns) for file in kept}
+
+
+def rebuilt(folder, action):
+    """The rule of each result that `action` writes."""
+    before = cached(folder)
+    action()
+    return sorted(file.parent.name for file, *_ in cached(folder) - before)

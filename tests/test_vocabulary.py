@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.mixture import GaussianMixture
+
+from pictolex.compute.threads import using_threads
+from pictolex.vocabulary.kmeans import BytePoints, kmeans
+from pictolex.vocabulary.mirror import Mirror
+from pictolex.vocabulary.mixture import fit_mixture
+from pictolex.vocabulary.pca import principal_axes
+from pictolex.vocabulary.tree import grow_tree
+
+REVERSAL = Mirror.reordering(np.arange(12)[::-1])
+
+
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def points():
+    own = rng()
+    centres = own.uniform(60, 190, (30, 12))
+    return own.normal(centres[own.integers(30, size=20_000)], 25).clip(0, 255).astype(np.uint8)
+
+
+def distortion(points, centres):
+    return np.square(points[:, None].astype(np.float32) - centres).sum(2).min(1).mean()
+
+
+def test_kmeans_is_as_tight_as_scikit_learns_on_any_threads(points):
+    centres = kmeans(BytePoints(points), 50, rng())
+    theirs = KMeans(50, init="random", n_init=1, max_iter=25, random_state=0).fit(points)
+    assert distortion(points, centres) < 1.04 * distortion(points, theirs.cluster_centers_)
+    with using_threads(2):
+        np.testing.assert_array_equal(kmeans(BytePoints(points), 50, rng()), centres)
+
+
+def test_few_distinct_points_give_few_centres(points):
+    centres = kmeans(BytePoints(np.repeat(points[:3], 100, axis=0)), 10, rng())
+    assert sorted(centres.tolist()) == sorted(points[:3].tolist())
+
+
+def test_mirrored_words_come_in_pairs_and_fit_both_versions(points):
+    both = np.concatenate([points, points[:, ::-1]])
+    centres = kmeans(BytePoints(points), 40, rng(), mirror=REVERSAL)
+    np.testing.assert_array_equal(centres[1::2], centres[::2, ::-1])
+    assert distortion(both, centres) < 1.05 * distortion(both, kmeans(BytePoints(both), 40, rng()))
+
+
+def test_tree_lookup_is_a_descent(points):
+    tree = grow_tree(points, 4, 3, rng())
+
+    def descend(point, node=0):
+        if not tree.children[node]:
+            return tree.word[node]
+        children = tree.first_child[node] + np.arange(tree.children[node])
+        return descend(point, children[np.square(tree.centre[children] - point).sum(1).argmin()])
+
+    assert tree(points[:200]).tolist() == [descend(point) for point in points[:200].astype(int)]
+    assert set(tree(points)) == set(range(64))
+
+
+def test_a_tree_reaches_65536_leaves():
+    points = np.indices((16,) * 4, np.uint8).reshape(4, -1).T * 16
+    tree = grow_tree(points, 16, 7, rng(), iterations=2)
+    assert len(set(tree(points))) == tree.word.max() + 1 == 65_536
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_tree_of_nothing_has_one_word(points, count):
+    assert set(grow_tree(points[:count], 9, 4, rng())(points[:9])) == {0}
+
+
+def test_principal_axes_are_scikit_learns(points):
+    _, axes, variances, _ = principal_axes(points, 5)
+    theirs = PCA(5).fit(points.astype(float))
+    np.testing.assert_allclose(abs((axes * theirs.components_).sum(1)), 1, atol=1e-3)
+    np.testing.assert_allclose(variances, theirs.explained_variance_, rtol=1e-3)
+
+
+def test_a_mirror_only_changes_projections_signs(points):
+    mean, axes, variances, signs = principal_axes(points, 8, REVERSAL)
+    np.testing.assert_allclose(
+        (points[:, ::-1] - mean) @ axes.T, (points - mean) @ axes.T * signs, atol=0.01
+    )
+    both = np.concatenate([points, points[:, ::-1]]).astype(float)
+    np.testing.assert_allclose(variances, PCA(8).fit(both).explained_variance_, rtol=1e-3)
+
+
+def test_em_follows_scikit_learns(points):
+    points = points.astype(np.float32) - 128
+    labels = KMeans(6, n_init=1, random_state=0).fit_predict(points)
+    start, ours = (fit_mixture(points, labels, 6, steps) for steps in (0, 5))
+    theirs = GaussianMixture(
+        6,
+        covariance_type="diag",
+        max_iter=5,
+        tol=0,
+        weights_init=np.bincount(labels) / len(labels),
+        means_init=start.means,
+        precisions_init=1 / start.variances,
+    )
+    with pytest.warns(UserWarning, match="converge"):
+        theirs.fit(points.astype(float))
+    np.testing.assert_allclose(ours.means, theirs.means_, atol=0.2)
+    np.testing.assert_allclose(ours.variances, theirs.covariances_, rtol=0.01)
