@@ -12,26 +12,27 @@ CALTECH10 = (
 )
 
 
-def turned(caltech5: Path, folder: Path) -> Path:
-    """Each object image turned by a random angle and cut to a disc, so no corner shows the angle."""
-    rng = np.random.default_rng(0)
+def turned(caltech5: Path, folder: Path) -> dict[Path, float]:
+    """Each object turned, and cut to a disc so that no corner shows how far. Gives the angles."""
+    rng, angles = np.random.default_rng(0), {}
     for path in sorted(caltech5.glob("*/*.jpg")):
         if path.parent.name == "background":
             continue
         grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
         (height, width), side = grey.shape, min(grey.shape)
-        matrix = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(0, 360), 1)
+        matrix = cv2.getRotationMatrix2D((width / 2, height / 2), degrees := rng.uniform(0, 360), 1)
         matrix[:, 2] += (side - width) / 2, (side - height) / 2
         disc = cv2.warpAffine(grey, matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
         y, x = np.ogrid[:side, :side]
         disc[np.hypot(x - side / 2, y - side / 2) > side / 2] = 128
         (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
-        cv2.imwrite(str(folder / path.parent.name / f"{path.stem}.png"), disc)
-    return folder
+        cv2.imwrite(str(file := folder / path.parent.name / f"{path.stem}.png"), disc)
+        angles[file] = -np.radians(degrees)
+    return angles
 
 
 def crops(caltech101: Path, folder: Path, count: int) -> Path:
-    """A table of `count` random crops, half of them mirrored, grouped by the photo they come from."""
+    """A table of `count` random crops, half of them mirrored, grouped by their source."""
     sources, rng = sorted(caltech101.glob("*/*.jpg")), np.random.default_rng(0)
     folder.mkdir(parents=True, exist_ok=True)
     rows = [("path", "label", "group")]

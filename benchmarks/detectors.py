@@ -4,7 +4,6 @@
 """
 
 import ctypes
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -16,6 +15,7 @@ import numpy as np
 import pyhesaff
 from scipy.spatial import KDTree
 
+from benchmarks import vlfeat
 from benchmarks.timing import Comparison, race
 from pictolex.features.hessian import THRESHOLD, hessian_affine
 from pictolex.features.regions import Regions
@@ -85,7 +85,7 @@ def compare(data: Path) -> list[Comparison]:
     detectors = {
         "pictolex": hessian_affine,
         "pyhesaff": pyhesaff_regions,
-        "VLFeat": partial(vlfeat_descriptors, ctypes.CDLL("libvl.so.1")),
+        "VLFeat": partial(vlfeat_descriptors, vlfeat.library()),
     }
     counts = {}
 
@@ -190,14 +190,3 @@ def sequence_quality(detect: Callable[[np.ndarray], Regions], folder: Path) -> l
         )
         for number in (2, 3, 4)
     ]
-
-
-if __name__ == "__main__":
-    data = Path(sys.argv[1])
-    print(*compare(data))
-    for sequence in ("graf", "boat"):
-        for upright in (True, False):
-            for detector in (hessian_affine, pyhesaff_regions):
-                detect = partial(detector, upright=upright)
-                print(f"{sequence}, {upright=}, {detector.__name__}")
-                print(*sequence_quality(detect, data / "oxford_affine" / sequence), sep="\n")

@@ -1,7 +1,6 @@
 # What jobs compute with under `--sdm conda`. A test holds these versions to pyproject.toml's.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python>=3.11
   - jinja2>=3.1

@@ -2,7 +2,7 @@
 # Figure 8 is the runs with 200 training images, class by class.
 images: data/caltech5 # airplanes, background, cars_rear, faces and motorbikes
 out: results/tirilly-figures-6-8
-split: {repeats: 5}
+split: {repeats: 3}
 methods:
   sentences:
     sweep:

@@ -1,7 +1,7 @@
 # Not in Tirilly et al. 2008: does an under-fitted SVM explain their SVM figures?
 images: data/caltech5 # airplanes, background, cars_rear, faces and motorbikes
 out: results/tirilly-svm-cost
-split: {train: 200, repeats: 5}
+split: {train: 200, repeats: 3}
 training_accuracy: true
 methods:
   SVM-N:

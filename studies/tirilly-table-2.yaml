@@ -1,7 +1,7 @@
 # Tirilly et al. 2008, table 2: the two filters.
 images: data/caltech5 # airplanes, background, cars_rear, faces and motorbikes
 out: results/tirilly-table-2
-split: {train: 200, repeats: 5}
+split: {train: 200, repeats: 3}
 methods:
   sentences:
     classifier: {smoothing: katz}

@@ -2,7 +2,7 @@
 # Kneser-Ney is not in the paper.
 images: data/caltech5 # airplanes, background, cars_rear, faces and motorbikes
 out: results/tirilly-tables-4-5
-split: {train: 200, repeats: 5}
+split: {train: 200, repeats: 3}
 training_accuracy: true
 methods:
   sentences:

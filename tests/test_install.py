@@ -74,7 +74,7 @@ def test_a_wheel_and_a_git_url_install_the_whole_pipeline(project):
 
 @pytest.fixture
 def mirror(tmp_path):
-    """A loopback server with an archive laid out as Caltech's is. Gives the variables that name it."""
+    """The variables that name a loopback server, whose archive is laid out as Caltech's is."""
     served = tmp_path / "served"
     with tarfile.open(tmp_path / "inner.tar.gz", "w:gz") as inner:
         inner.add(make_images(tmp_path / "drawn"), "101_ObjectCategories")

@@ -193,6 +193,19 @@ def test_stages_combine_freely(trained, preset, changes):
     assert estimator.score(*labelled(trained / "photos/test")) > 0.6
 
 
+def test_coarse_scales_still_describe_narrow_images():
+    strips = [
+        np.hstack([picture(kind, 5 * n + k) for k in range(5)])[:60]
+        for kind in KINDS
+        for n in range(4)
+    ]
+    estimator = ImageClassifier("fisher", vocabulary={"size": 8}, join={"medium": False})
+    assert (
+        estimator.fit(strips[::2], np.repeat(KINDS, 2)).score(strips[1::2], np.repeat(KINDS, 2))
+        > 0.8
+    )
+
+
 @pytest.mark.parametrize("name", ["pyramid", "fisher"])
 def test_a_flip_keeps_the_symmetric_part_and_negates_the_rest(trained, name):
     # At this width the grid is itself symmetric.

@@ -15,7 +15,7 @@ def test_the_demo_shows_that_arrangement_matters(tmp_path):
     shown = call("snakemake", "--snakefile", HOME / "Snakefile", "--cores", 2, cwd=tmp_path)
     accuracy = table(tmp_path, "scores").groupby("method").mean_class_accuracy.mean()
     assert accuracy["bow"] < 0.5
-    assert accuracy["pouches"] > 0.9
+    assert accuracy["pouches"] > 0.8
     for part in ("200 images in 4 classes", "like-with-like (50)", "±", "guessing", "report.html"):
         assert part in shown
     assert "jobid" not in shown

@@ -127,7 +127,8 @@ methods:
 
 
 def test_a_joined_branch_follows_changes_to_the_main_one(study):
-    text = "images: x\nmethods: {fisher: {features: {max_side: 99}, join: {coarse: no}, join.colour.pca.size: 8}}"
+    text = """images: x
+methods: {fisher: {features: {max_side: 99}, join: {coarse: no}, join.colour.pca.size: 8}}"""
     join = study(text).variants[0].method.join
     assert list(join) == ["medium", "colour"]
     assert (join["colour"].features.max_side, join["colour"].pca.size) == (99, 8)

@@ -58,19 +58,21 @@ def test_tree_lookup_is_a_descent(points):
         children = tree.first_child[node] + np.arange(tree.children[node])
         return descend(point, children[np.square(tree.centre[children] - point).sum(1).argmin()])
 
-    assert tree(points[:200]).tolist() == [descend(point) for point in points[:200].astype(int)]
-    assert set(tree(points)) == set(range(64))
+    assert tree.words(points[:200]).tolist() == [
+        descend(point) for point in points[:200].astype(int)
+    ]
+    assert set(tree.words(points)) == set(range(64))
 
 
 def test_a_tree_reaches_65536_leaves():
     points = np.indices((16,) * 4, np.uint8).reshape(4, -1).T * 16
     tree = grow_tree(points, 16, 7, rng(), iterations=2)
-    assert len(set(tree(points))) == tree.word.max() + 1 == 65_536
+    assert len(set(tree.words(points))) == tree.word.max() + 1 == 65_536
 
 
 @pytest.mark.parametrize("count", [0, 1])
 def test_a_tree_of_nothing_has_one_word(points, count):
-    assert set(grow_tree(points[:count], 9, 4, rng())(points[:9])) == {0}
+    assert set(grow_tree(points[:count], 9, 4, rng()).words(points[:9])) == {0}
 
 
 def test_principal_axes_are_scikit_learns(points):

@@ -16,7 +16,7 @@ _EXPORTS = {
     "load_model": "model",
     "read_image": "images.read",
 }
-__all__ = ["snakefile", *_EXPORTS]  # noqa: PLE0604
+__all__ = ["snakefile", *_EXPORTS]
 
 
 def __getattr__(name: str) -> Any:

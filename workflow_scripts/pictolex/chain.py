@@ -160,7 +160,7 @@ def read_encodings(drivers: Mapping[str, Driver], images: Sequence[str]) -> Iter
 def verdicts(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's winner, the first if several tie, and its margin over the runner-up."""
     top_two = np.partition(scores, -2, axis=1)[:, -2:]
-    return scores.argmax(1), np.float64(top_two[:, 1] - top_two[:, 0])
+    return scores.argmax(1), (top_two[:, 1] - top_two[:, 0]).astype(np.float64)
 
 
 def is_blank(record: Record, blocks: Sequence[Block]) -> bool:

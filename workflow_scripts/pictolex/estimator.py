@@ -24,9 +24,9 @@ Changes = Mapping[str, Any] | None
 class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     """Classifies images, given as paths or arrays, by a preset and any changes to it.
 
-    Each section of a method is a parameter, as in `classifier={"C": 10}`, and grids name one setting
-    as `classifier__C`. `n_jobs` is the number of threads, and changes no result. The default is all
-    cores. Nothing is written to disk, so each `fit` computes its features again.
+    Each section of a method is a parameter, as in `classifier={"C": 10}`, and grids name one
+    setting as `classifier__C`. `n_jobs` is the number of threads, and changes no result. The
+    default is all cores. Nothing is written to disk, so each `fit` computes its features again.
     """
 
     def __init__(
@@ -102,7 +102,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return self.classes_[winners]
 
     def transform(self, X: Any) -> Any:
-        """Each image's blocks side by side, sparse for tf-idf. Sentences give the classes' scores."""
+        """Each image's blocks side by side, sparse for tf-idf. Sentences give class scores."""
         from pictolex.stages.machines import vectors_of
 
         check_is_fitted(self)

@@ -72,7 +72,7 @@ def _usable(
         for n, row in enumerate(zip(labels, [""] * len(labels), groups, strict=True))
     ]
     table = build_catalogue(entries, hashes, dict(zip(hashes, findings, strict=True)))
-    if len(unreadable := np.flatnonzero(table["status"] == "unreadable")):
+    if len(unreadable := np.flatnonzero(table["status"] == "unreadable").tolist()):
         named = (f"{_name(images[row], row)} ({table['reason'][row]})" for row in unreadable)
         warnings.warn(f"Skipped images that cannot be read: {some(named)}", stacklevel=4)
     rows = np.flatnonzero(table["status"] == "ok")

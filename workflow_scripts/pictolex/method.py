@@ -28,10 +28,11 @@ from pictolex.stages.tfidf import TfIdf
 from pictolex.stages.vocabulary import KMeans, VocabularyTree
 
 _BY_KIND = Field(discriminator="kind")
+_MOST_POUCH_CELLS = 100_000_000
 
 
 class Chain(Settings):
-    """From an image to its encoding. Where a section has several kinds, the first is the default."""
+    """From an image to its encoding. A section's first kind is its default."""
 
     features: Annotated[DenseSift | DenseColour | HessianAffine | DifferenceOfGaussians, _BY_KIND]
     redundant_regions: RedundantRegions
@@ -51,10 +52,15 @@ class Chain(Settings):
             not self.pouches.size or self.pouches.window >= getattr(self.features, "patch", 0),
             "pouches.window is smaller than features.patch, so it holds no word. Widen it.",
         )
+        words = self.vocabulary.most_words
+        require(
+            self.pouches.size * words <= _MOST_POUCH_CELLS,
+            f"{self.pouches.size:,} pouches of {words:,} words are too large. Use fewer of either.",
+        )
         sample = Sample(size=self.vocabulary.sample_size, mirror_of=mirror_of)
         filtered = (self.features, self.redundant_regions)
-        words = (sample, self.pca, self.vocabulary, self.noisy_words)
-        links = connect((*filtered, *words, self.pouches, self.encoding))
+        quantised = (sample, self.pca, self.vocabulary, self.noisy_words)
+        links = connect((*filtered, *quantised, self.pouches, self.encoding))
         require(
             not self.pouches.size or "pouches" in links[-1].wiring.needs,
             f"The {self.encoding.kind} encoding does not count pouches. Set pouches.size to 0, or "
@@ -170,7 +176,7 @@ def _with_all(settings: dict[str, Any], changes: list[Mapping[str, Any]]) -> dic
 
 def _changed(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """Settings with changes merged in. A new kind keeps only the old settings that it has too."""
-    result = (
+    result: dict[str, Any] = (
         {name: {} for name in SECTIONS if name != "classifier"} | dict(settings) | dict(changes)
     )
     for name in result.keys() & SECTIONS:

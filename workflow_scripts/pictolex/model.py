@@ -29,7 +29,7 @@ class Answer(NamedTuple):
 
     image: Any
     status: str
-    """`ok`; `blank`, if it gave no features, so that the label is only a default; or `unreadable`."""
+    """`ok`; `blank`, if it gave no features, so the label is only a default; or `unreadable`."""
     reason: str = ""
     scores: np.ndarray | None = None
     predicted: str | None = None

@@ -1,14 +1,15 @@
 """Tables and streams of records as Parquet files.
 
-An array in a cell becomes a flat list. An array of bytes becomes a binary value, which Parquet reads
-and writes a hundred times as fast. The column's metadata keeps the type and the trailing shape.
-Every page has a checksum, so damage is an error and never a wrong number.
+An array in a cell becomes a flat list. An array of bytes becomes a binary value, which Parquet
+reads and writes a hundred times as fast. The column's metadata keeps the type and the trailing
+shape. Every page has a checksum, so damage is an error and never a wrong number.
 """
 
 import json
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -210,5 +211,4 @@ def _from_arrow(field: pa.Field, column: pa.ChunkedArray) -> Any:
 
 
 def _cut(whole: Any, offsets: np.ndarray) -> list[Any]:
-    ends = offsets.tolist()
-    return [whole[start:stop] for start, stop in zip(ends, ends[1:], strict=False)]
+    return [whole[start:stop] for start, stop in pairwise(offsets.tolist())]

@@ -1,8 +1,9 @@
 """Finding the training images most like a query.
 
-Vectors are compared by their cosine, histograms after taking square roots. Sentences are compared by
-query likelihood: how much likelier the query's words are under an image's own model than under the
-model of all the images, per word (Zhai and Lafferty 2001). A word that occurs n times counts √n times.
+Vectors are compared by their cosine, histograms after taking square roots. Sentences are compared
+by query likelihood: how much likelier the query's words are under an image's own model than under
+the model of all the images, per word (Zhai and Lafferty 2001). A word that occurs n times counts √n
+times.
 """
 
 from collections.abc import Sequence

@@ -25,13 +25,13 @@ class Split(Settings):
 
     train: int | float | None = None
     """Training images in each class, or their share. The default is 0.7."""
-    test: int | None = Field(None, ge=1)
+    test: int | None = Field(default=None, ge=1)
     """The most test images in each class. The default is all the rest."""
-    repeats: int = Field(3, ge=1, le=1000)
+    repeats: int = Field(default=3, ge=1, le=1000)
     """How many random splits to draw."""
-    folds: int | None = Field(None, ge=2, le=1000)
+    folds: int | None = Field(default=None, ge=2, le=1000)
     """Instead of the three above: test every image once, in this many folds."""
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(default=0, ge=0, lt=2**63)
     """Decides the splits and everything random in fitting."""
 
     @field_validator("train", mode="before")
@@ -87,7 +87,7 @@ class Study(Settings):
     """Leave out the files that match one of these globs."""
     label_from: str | None = None
     """A regular expression whose group, in a file's name, is its label."""
-    out: str = Field("results", min_length=1)
+    out: str = Field(default="results", min_length=1)
     """The results folder."""
     split: Split = Field(default_factory=Split)
     """See below."""

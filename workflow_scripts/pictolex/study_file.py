@@ -9,13 +9,13 @@ import yaml
 
 from pictolex import snakefile
 from pictolex.errors import InputError
-from pictolex.settings import match
+from pictolex.settings import match, plain
 
 
 class _TextLoader(yaml.SafeLoader):
-    """Leaves every value as text, for the settings to type. A class named 01 or no stays just that."""
+    """Leaves every value as text, for the settings to type. So a class named 01 stays 01."""
 
-    yaml_implicit_resolvers: ClassVar = {}  # type: ignore[misc]
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         keys = [key for key, _ in node.value]
@@ -70,9 +70,8 @@ def overlaid(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     for layer in layers:
         below = list(result)
         for key, value in layer.items():
-            old = result.get(name := match(key, below))
-            both = isinstance(old, Mapping) and isinstance(value, Mapping)
-            result[name] = (
-                overlaid([old, value]) if both and match(name, ["split"]) == "split" else value
-            )  # type: ignore[list-item]
+            name = match(key, below)
+            sides: list[Any] = [result.get(name), value]
+            merges = plain(name) == "split" and all(isinstance(side, Mapping) for side in sides)
+            result[name] = overlaid(sides) if merges else value
     return result

@@ -1,7 +1,8 @@
 """Calibration: from the language models' evidence to class scores that compare fairly.
 
-A varied class spreads its probability thinly, and so loses on its own images. Kernel ridge regression
-with a Gaussian kernel, fitted on held-out evidence, learns what each class's evidence looks like.
+A varied class spreads its probability thinly, and so loses on its own images. Kernel ridge
+regression with a Gaussian kernel, fitted on held-out evidence, learns what each class's evidence
+looks like.
 """
 
 from collections.abc import Callable, Mapping
@@ -24,12 +25,12 @@ def fit_calibration(
     """Columns with a row for each image, and notes."""
     # Scaled so that two images are at a squared distance of 2, on average.
     mean, spread = profiles.mean(0), profiles.std(0) * np.sqrt(profiles.shape[1]) + 1e-6
-    anchors = Floats(f32((profiles - mean) / spread))
+    anchors = Floats(((profiles - mean) / spread).astype(f32))
     distances = _distances_to(anchors)(anchors)
     examples, solver = Examples.of(labels, labels.max() + 1, groups, balanced=True), Squared()
 
     def problem(choice: Choice) -> Problem:
-        gram = np.exp(-f32(choice["sharpness"]) * distances) + 1
+        gram = _gaussian(distances, choice)
         return Problem(gram, examples.targets, f32(choice["C"]) * examples.costs)
 
     choice, tried = climb(
@@ -38,7 +39,7 @@ def fit_calibration(
     zeros = np.zeros_like(examples.targets)
     columns = {
         "profile": anchors.values,
-        "coefficient_by_class": f32(solver.solve(problem(choice), zeros, zeros)),
+        "coefficient_by_class": solver.solve(problem(choice), zeros, zeros),
     }
     return columns, {
         "chosen": choice,
@@ -54,14 +55,18 @@ def calibrated(
     """The function from (images, numbers) profiles to (images, classes) scores."""
     distances = _distances_to(Floats(columns["profile"]))
     mix = Floats(columns["coefficient_by_class"].T).against("linear")
-    mean, spread, sharpness = (
-        f32(notes["mean"]),
-        f32(notes["spread"]),
-        f32(notes["chosen"]["sharpness"]),
-    )
-    return lambda profiles: mix(
-        Floats(np.exp(-sharpness * distances(Floats(f32(profiles - mean) / spread))) + 1)
-    )
+    mean, spread = (np.array(notes[name], f32) for name in ("mean", "spread"))
+
+    def score(profiles: np.ndarray) -> np.ndarray:
+        scaled = Floats((profiles.astype(f32) - mean) / spread)
+        return mix(Floats(_gaussian(distances(scaled), notes["chosen"])))
+
+    return score
+
+
+def _gaussian(distances: np.ndarray, choice: Choice) -> np.ndarray:
+    """The kernel, plus 1 for the bias."""
+    return np.exp(-f32(choice["sharpness"]) * distances) + 1
 
 
 def _distances_to(anchors: Floats) -> Callable[[Floats], np.ndarray]:

@@ -22,7 +22,7 @@ _FOLDS = 5
 
 
 class Evidence:
-    """Class models over a closed vocabulary, `words`. With pooling, a last model has all classes."""
+    """Class models over a closed vocabulary, `words`. With pooling, the last has all classes."""
 
     def __init__(self, models: ClassModels, words: np.ndarray, pooling: float) -> None:
         self.models, self.words, self.pooling = models, words, pooling
@@ -125,7 +125,7 @@ def held_out_profiles(
 
     def one_fold(fold: int) -> list[np.ndarray]:
         evidence = fit_on(np.flatnonzero(folds != fold))
-        return [evidence.profile(images[row]) for row in np.flatnonzero(folds == fold)]
+        return [evidence.profile(images[row]) for row in np.flatnonzero(folds == fold).tolist()]
 
     by_fold = [profile for part in in_parallel(one_fold, np.unique(folds)) for profile in part]
     return np.array(by_fold)[np.argsort(np.argsort(folds, kind="stable"))]

@@ -7,7 +7,7 @@ product of its tags' weights, so that `layout: 0` leaves out every block that kn
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Examples(NamedTuple):
         """With `balanced`, every class has the same total cost."""
         targets = np.where(labels[:, None] == np.arange(classes), f32(1), f32(-1))
         costs = len(labels) / (classes * np.bincount(labels)[labels])
-        return cls(targets, f32(costs if balanced else np.ones_like(costs)), groups)
+        return cls(targets, (costs if balanced else np.ones_like(costs)).astype(f32), groups)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Machine:
         def score(blocks: Blocks) -> np.ndarray:
             used = {name: blocks[name] for name in compare}
             used = dict(linearised(used, self.kernel)) if linear else used
-            total = sum(f32(self.weights[name]) * compare[name](used[name]) for name in used)
+            total: Any = sum(f32(self.weights[name]) * compare[name](used[name]) for name in used)
             return (mix(Floats(total)) if mix else total) + self.bias
 
         return score
@@ -73,7 +73,7 @@ def linearised(blocks: Blocks, kernel: str) -> Blocks:
     if kernel == "linear":
         return blocks
     return {
-        name: Bytes.of_dense(feature_map(kernel, block.values)) for name, block in blocks.items()
+        name: Bytes.of_dense(feature_map(kernel, block.matrix())) for name, block in blocks.items()
     }
 
 
@@ -108,7 +108,7 @@ class KernelMatrices:
     def choose(
         self, solver: Solver, examples: Examples, ladders: Mapping[str, Sequence[float]]
     ) -> tuple[Choice, list[dict[str, float]]]:
-        """The weights and C that classify held-out training images best, and all that were tried."""
+        """The weights and C that classify held-out training images best, and all those tried."""
         labels = examples.targets.argmax(1)
 
         def quality(choice: Choice) -> float:
@@ -123,7 +123,7 @@ def fit_at_once(
 ) -> Machine:
     """The exact solution, for as many images as have a kernel matrix that fits in memory."""
     zeros = np.zeros_like(problem.targets)
-    coefficients = f32(solver.solve(problem, zeros, zeros))
+    coefficients = solver.solve(problem, zeros, zeros)
     bias = coefficients.sum(0)
     if kernel == "linear":
         anchors = {
@@ -131,7 +131,7 @@ def fit_at_once(
         }
         return Machine(kernel, anchors, weights, None, bias)
     support = coefficients.any(1)
-    vectors = {name: Floats(blocks[name].values[support]) for name in weights}
+    vectors = {name: Floats(blocks[name].matrix()[support]) for name in weights}
     return Machine(kernel, vectors, weights, coefficients[support], bias)
 
 
@@ -158,7 +158,7 @@ def fit_in_passes(
             part = Examples(*(column[rows] for column in examples))
             problem = KernelMatrices(blocks, tags, "linear").problem(part, choice)
             scores = machine.scorer()(blocks) if sums else np.zeros_like(part.targets)
-            change = f32(solver.solve(problem, coefficients[rows], scores)) - coefficients[rows]
+            change = solver.solve(problem, coefficients[rows], scores) - coefficients[rows]
             coefficients[rows] += change
             for name, block in blocks.items():
                 sums[name] = block.combine(change) + sums.get(name, f32(0))

@@ -5,7 +5,7 @@ A similarity depends on its two vectors alone, never on the batch that they came
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -19,6 +19,32 @@ _DEPTH = 16_384  # Sums of this many byte products fit an int32, and a panel fit
 _ROWS = 256
 
 
+class Vectors(Protocol):
+    """One block's vectors, a row for each image. Each form's `of` takes the block's columns."""
+
+    @classmethod
+    def of_dense(cls, values: np.ndarray) -> Self:
+        """From a float32 matrix."""
+
+    def columns(self) -> tuple[Any, ...]:
+        """The reverse of `of`."""
+
+    def matrix(self) -> Any:
+        """The vectors as float32 rows."""
+
+    def squares(self) -> np.ndarray:
+        """Each vector's squared length."""
+
+    def against(self, kernel: str) -> Callable[[Self], np.ndarray]:
+        """The function from other vectors to their (others, these) similarities."""
+
+    def gram(self, kernel: str) -> np.ndarray:
+        """These vectors' similarities to each other."""
+
+    def combine(self, coefficients: np.ndarray) -> np.ndarray:
+        """(classes, length) float32 sums of the vectors, given (vectors, classes) coefficients."""
+
+
 @dataclass
 class Floats:
     """Short dense vectors, such as histograms."""
@@ -27,41 +53,33 @@ class Floats:
 
     @classmethod
     def of(cls, values: Sequence[np.ndarray]) -> Self:
-        """From the block's columns."""
         return cls(np.asarray(values, f32))
 
     @classmethod
     def of_dense(cls, values: np.ndarray) -> Self:
-        """From a float32 matrix."""
         return cls(values)
 
     def columns(self) -> tuple[Any, ...]:
-        """The reverse of `of`."""
         return (self.values,)
 
     def against(self, kernel: str) -> Callable[[Self], np.ndarray]:
-        """The function from other vectors to their (others, these) similarities."""
         panels, count = pack(self.values), len(self.values)
         if kernel == "linear":
             return lambda others: multiply(others.values, panels)[:, :count]
         return lambda others: additive_kernel(kernel, others.values, panels)[:, :count]
 
     def gram(self, kernel: str) -> np.ndarray:
-        """These vectors' similarities to each other."""
         compare = self.against(kernel)
         parts = (type(self)(self.values[span]) for span in spans(len(self.values), _ROWS))
         return np.concatenate(list(in_parallel(compare, parts)))
 
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
-        """(classes, length) float32 sums of the vectors, given (vectors, classes) coefficients."""
         return coefficients.T @ self.values
 
     def matrix(self) -> Any:
-        """The vectors as float32 rows."""
         return self.values
 
     def squares(self) -> np.ndarray:
-        """Each vector's squared length."""
         return np.einsum("ij,ij->i", self.values, self.values)
 
 
@@ -87,7 +105,9 @@ class Bytes:
         pieces = list(self._pieces())
 
         def compare(others: Bytes) -> np.ndarray:
-            sums = sum(_exact_products(others.values[:, span], *packed) for span, *packed in pieces)
+            sums: Any = sum(
+                _exact_products(others.values[:, span], *packed) for span, *packed in pieces
+            )
             return f32(sums[:, : len(self.steps)]) * others.steps[:, None] * self.steps
 
         return compare
@@ -175,7 +195,6 @@ class Sparse:
         return self.rows
 
 
-Vectors = Floats | Bytes | Sparse
 FORMS: dict[str, Any] = {"floats": Floats, "bytes": Bytes, "sparse": Sparse}
 
 

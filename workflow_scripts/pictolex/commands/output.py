@@ -1,6 +1,7 @@
 """Tables and pictures for the user: on screen, or in a file that replaces nothing of theirs."""
 
 import csv
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -16,7 +17,7 @@ from pictolex.errors import InputError, visible
 from pictolex.files import replacing
 
 Row = Sequence[Any]
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![0-9.]*\Z)")  # The labels -1 and + are no formulas.
 _ALIGNED_BY = 200
 
 
@@ -78,7 +79,7 @@ def write_rows(rows: Iterable[Row], schema: pa.Schema, path: Path | None, about:
 
 def _as_text(cell: Any) -> Any:
     """A spreadsheet would run a name that starts like a formula. An apostrophe keeps it text."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def _show(rows: Iterator[Row], names: Sequence[str]) -> None:

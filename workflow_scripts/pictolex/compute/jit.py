@@ -34,11 +34,12 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a small function into the kernels that call it. Python cannot call it."""
     # Without reference counts (_nrt) it cannot allocate, and passing it an array costs nothing.
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    options = dict[str, Any](_OPTIONS, forceinline=True, no_cpython_wrapper=True, _nrt=False)
+    return numba.njit(**options)(function)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """A contiguous view. Numba compiles anew for each layout, and for arrays that it may write to."""
+    """A contiguous view. Numba compiles anew for each layout, and for writable arrays."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

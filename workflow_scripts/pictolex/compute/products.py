@@ -2,8 +2,8 @@
 
 BLAS rounds differently with the shape of a batch and has no product of bytes. Here the right-hand
 matrix is packed into *panels* of `WIDTH` of its rows, and four rows on the left are multiplied with
-one panel at a time, with all their sums in registers. Bytes travel four to an int32, unsigned on the
-left and signed on the right, and their products are exact.
+one panel at a time, with all their sums in registers. Bytes travel four to an int32, unsigned on
+the left and signed on the right, and their products are exact.
 """
 
 import numpy as np
@@ -65,7 +65,7 @@ class Projector:
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         if rows.dtype != np.uint8:
-            return np.float32((rows - self._mean) @ self._axes.T)
+            return ((rows - self._mean) @ self._axes.T).astype(np.float32)
         result = np.empty((len(rows), len(self._axes)), np.float32)
         _project(as_words(rows), self._panels, self._steps, self._origin, result)
         return result
@@ -89,7 +89,7 @@ class NearestCentre:
 
 @inlined
 def tile(rows: np.ndarray, first: int, panels: np.ndarray, panel: int) -> tuple:
-    """Four vectors: the products of four rows with one panel. The last row stands in past the end."""
+    """Four vectors: four rows' products with one panel. The last row stands in past the end."""
     last, depth = len(rows) - 1, panels.shape[1]
     second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
     a = b = c = d = simd.splat(panels.dtype.type(0), WIDTH)

@@ -1,8 +1,9 @@
 """Vector registers for Numba kernels.
 
-Numba vectorises simple loops by itself, but cannot keep a tile of sums in registers. Here a `Vector`
-is a value of several lanes with `+`, `-`, `*` and `/`, which LLVM maps to whatever registers the
-processor has. Offsets count elements from the start of a C-contiguous array and are not checked.
+Numba vectorises simple loops by itself, but cannot keep a tile of sums in registers. Here a
+`Vector` is a value of several lanes with `+`, `-`, `*` and `/`, which LLVM maps to whatever
+registers the processor has. Offsets count elements from the start of a C-contiguous array and are
+not checked.
 """
 
 import operator
@@ -250,8 +251,9 @@ least = _reduction(_smaller)
 def multiply_add(typing: Any, sums: Any, factor: Any, vector: Any) -> Any:
     """`sums + factor * vector` for floats. For int32, each number is read as four bytes.
 
-    The four unsigned bytes of `factor` then multiply the four signed bytes in each lane of `vector`,
-    and all four products are added to that lane: exactly, and on some processors in one instruction.
+    The four unsigned bytes of `factor` then multiply the four signed bytes in each lane of
+    `vector`, and all four products are added to that lane: exactly, and on some processors in one
+    instruction.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -25,7 +25,8 @@ def mirror_parts(pooled: np.ndarray, mirror: Mirror | None) -> tuple[np.ndarray,
 
     The second part changes sign under a flip. Each has half the numbers, and their dot products add
     up to those of the whole. A classifier that sees only the first is the one that training on both
-    the images and their mirror images would give. `mirror` acts on a word's numbers, if it has several.
+    the images and their mirror images would give. `mirror` acts on a word's numbers, if it has
+    several.
     """
     own, partner = pooled[:, :, ::2], pooled[:, ::-1, 1::2]
     if mirror:

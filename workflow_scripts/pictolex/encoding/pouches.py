@@ -1,9 +1,9 @@
 """Word pouches (Zhang et al. 2012): clusters of the word histograms of small windows.
 
-A window holds few words, so its distance to every pouch is a short sum of rows from a table with one
-row for each word: |bag - pouch|² = |bag|² + |pouch|² - 2 Σ pouch[word]. On a dense grid,
-neighbouring windows share most of that sum too. Pouches are rounded to multiples of 1/64, so sums of
-whole counts are exact in float32, and a sliding sum equals a fresh one.
+A window holds few words, so its distance to every pouch is a short sum of rows from a table with
+one row for each word: |bag - pouch|² = |bag|² + |pouch|² - 2 Σ pouch[word]. On a dense grid,
+neighbouring windows share most of that sum too. Pouches are rounded to multiples of 1/64, so sums
+of whole counts are exact in float32, and a sliding sum equals a fresh one.
 """
 
 from dataclasses import dataclass

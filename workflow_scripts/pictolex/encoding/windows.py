@@ -47,7 +47,7 @@ def grid_members(
 
 
 def neighbours(xy: np.ndarray, centres: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
-    """The regions within a square round each of `centres`, one square after another, and how many."""
+    """The regions within a square round each of `centres`, square by square, and how many."""
     from scipy.spatial import KDTree
 
     found = KDTree(xy).query_ball_point(centres, reach, p=np.inf)

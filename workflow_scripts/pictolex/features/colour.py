@@ -22,7 +22,7 @@ def mirror_order() -> np.ndarray:
 
 
 def dense_colour(rgb: np.ndarray, patch: int = 16, stride: int = 8) -> Regions:
-    """Describe every `patch` x `patch` square of an (h, w, 3) uint8 image, `stride` pixels apart."""
+    """Describe every `patch` x `patch` square of a uint8 RGB image, `stride` pixels apart."""
     rows, columns = lay_out(rgb.shape[0], patch, stride), lay_out(rgb.shape[1], patch, stride)
     xy = patch_centres(rows, columns)
     channels, cell = cv2.transform(rgb, _OPPONENT), (max(1, patch // CELLS),) * 2

@@ -1,9 +1,9 @@
 """Upright SIFT on a regular grid.
 
 Each pixel's gradient is shared between its two nearest orientations, and pooled into a cell with a
-triangular window that reaches the neighbouring cells' centres. As in VLFeat's fast mode, the patch's
-Gaussian window is one weight for each cell. So a cell's sums do not depend on the patch: they are
-computed once, one direction at a time, and overlapping patches share them.
+triangular window that reaches the neighbouring cells' centres. As in VLFeat's fast mode, the
+patch's Gaussian window is one weight for each cell. So a cell's sums do not depend on the patch:
+they are computed once, one direction at a time, and overlapping patches share them.
 """
 
 from functools import lru_cache

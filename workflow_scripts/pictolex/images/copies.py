@@ -1,8 +1,10 @@
 """What one decoding tells about an image: its size, its identity and its rough look."""
 
 import hashlib
+import os
 from typing import NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from pictolex.images.read import load
@@ -20,8 +22,8 @@ class Examined(NamedTuple):
     fingerprint: bytes  # A square grey thumbnail, which `near_copies` compares.
 
 
-def examine(data: bytes) -> Examined:
-    """Decode a file's bytes, or raise UnreadableImage."""
+def examine(data: str | os.PathLike[str] | bytes | np.ndarray) -> Examined:
+    """Decode a file, its bytes or an array, or raise UnreadableImage."""
     # At full size: a reduced JPEG can lose a small defect, and would not equal its PNG twin.
     image = load(data, colour=True)
     size = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)

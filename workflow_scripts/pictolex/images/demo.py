@@ -1,7 +1,7 @@
 """The demo's images: the same three parts in every class, arranged differently.
 
-Every picture has as many discs, squares and triangles as any other. Only their neighbours differ, so
-a bag of words has little to go on.
+Every picture has as many discs, squares and triangles as any other. Only their neighbours differ,
+so a bag of words has little to go on.
 """
 
 from collections.abc import Iterator

@@ -5,6 +5,7 @@ import os
 import sys
 import textwrap
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from pictolex.errors import visible
@@ -12,6 +13,8 @@ from pictolex.pipeline.worker import LOGS_ARE_SHOWN
 
 _QUIET_SECONDS = 10
 _NOISE = (
+    "Assuming unrestricted",
+    "Using profile",
     "At least one job did not complete",
     "Exiting because a job execution failed",
     "Shutting down",
@@ -35,11 +38,16 @@ def show_classes(counts: dict[str, int]) -> None:
     say(lines.replace("\u00a0", " "))
 
 
+def _is_noise(record: logging.LogRecord) -> bool:
+    return any(part in record.getMessage() for part in _NOISE)
+
+
 class Console(logging.Filter):
     """A filter on Snakemake's log that shows progress, and the causes of failures."""
 
-    def __init__(self, chatty: bool) -> None:
+    def __init__(self, chatty: bool, is_running: Callable[[], bool]) -> None:
         super().__init__()
+        self._is_running = is_running
         self._chatty, self._told, self._last = chatty, {""}, time.monotonic()
 
     def install(self, logger: logging.Logger) -> None:
@@ -51,14 +59,15 @@ class Console(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         event, fields = str(getattr(record, "event", "")).lower(), vars(record)
+        if not self._is_running():
+            # Snakemake's other modes, such as --lint, speak for themselves.
+            return self._chatty or not (event == "workflow_started" or _is_noise(record))
         if event in ("job_error", "group_error"):
             for job in fields.get("job_error_info", [fields]):
                 self._explain(job, alone=event == "job_error")
         elif event == "progress" and not self._chatty:
             self._progress(fields["done"], fields["total"])
-        elif record.levelno >= logging.WARNING and not any(
-            n in record.getMessage() for n in _NOISE
-        ):
+        elif record.levelno >= logging.WARNING and not _is_noise(record):
             return event != "run_info" or self._chatty
         return self._chatty
 

@@ -1,7 +1,8 @@
 """The Snakefile's view of a study: what each rule asks about a key.
 
-Only the process that schedules plans, and only once a target asks for its inputs. A job on a cluster
-parses the Snakefile too, but reads the specs that planning left and never looks at the images.
+Only the process that schedules plans, and only once a target asks for its inputs. A job on a
+cluster parses the Snakefile too, but reads the specs that planning left and never looks at the
+images.
 """
 
 import os
@@ -75,17 +76,17 @@ class Flow:
         self._targets: dict[str, Step] = {}
         self.run = uuid.uuid4().hex[:12]
         settings = workflow.output_settings
-        self._console = Console(settings.verbose or settings.printshellcmds or settings.dryrun)
         if self.is_main and workflow.is_main_process:
-            self._console.install(logger)
+            chatty = settings.verbose or settings.printshellcmds or settings.dryrun
+            Console(chatty, lambda: workflow.executor_plugin is not None).install(logger)
 
     def _given(self) -> dict[str, Any]:
-        """The study files are read again, as Snakemake would turn the class 01 into the number 1."""
+        """Reads the study files again, as Snakemake turns the class 01 into the number 1."""
         settings = self._workflow.config_settings
         return given_study(settings.configfiles, settings.config)
 
     def launcher(self, wildcards: Any, output: Any) -> str:
-        """The start of every command. Taking `output` stops Snakemake rerunning jobs if it changes."""
+        """The start of every command. As it takes `output`, a change to it reruns nothing."""
         return shlex.join(
             ["python" if self._uses_conda else sys.executable, "-P", str(warm.LAUNCHER)]
         )
@@ -140,8 +141,9 @@ class Flow:
     def suit_short_jobs(self) -> None:
         """Drop two of the scheduler's defaults, which a Snakefile has no directive for.
 
-        It starts a solver for each decision, which takes longer than most of our jobs. And its limit
-        on jobs a second, which spares a cluster's queue, leaves a timer that delays every exit.
+        It starts a solver for each decision, which takes longer than most of our jobs. And its
+        limit on jobs a second, which spares a cluster's queue, leaves a timer that delays every
+        exit.
         """
         scheduler = self._workflow.scheduler
         if self._workflow.local_exec:

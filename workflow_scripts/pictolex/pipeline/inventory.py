@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from pictolex.errors import InputError
 from pictolex.images.entry import Entry
 from pictolex.images.find import find_images
 from pictolex.images.hashes import hash_files
@@ -14,6 +15,7 @@ from pictolex.provenance import digest
 from pictolex.study import Study
 
 NAMED_SETS = ("demo", "caltech101")
+MOST_CLASSES = 5000
 _SHARD_SIZE, _LEAST_BITS = 512, 2
 
 
@@ -61,6 +63,11 @@ def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inv
         label_from=study.label_from,
         skip=[out],
     )
+    if (classes := len({entry.label for entry in entries})) > MOST_CLASSES:
+        raise InputError(
+            f"The images have {classes:,} different labels, and the limit is {MOST_CLASSES:,}. "
+            "Check that the labels are classes and not names, or choose some with `classes`."
+        )
     files = [entry.file for entry in entries]
     return Inventory(entries, hash_files(files, out / "cache/hashes.json", remember))
 

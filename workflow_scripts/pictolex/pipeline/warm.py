@@ -20,6 +20,7 @@ from pathlib import Path
 
 ADDRESS = "PICTOLEX_WARM"
 LAUNCHER = Path(__file__).with_name("launch.py")
+_started: list[subprocess.Popen] = []
 
 
 def start() -> None:
@@ -36,10 +37,8 @@ def start() -> None:
         process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
     os.environ[ADDRESS] = address
     _started.append(process)
-    atexit.register(lambda: (process.kill(), process.wait(), folder.cleanup()))
-
-
-_started: list[subprocess.Popen] = []
+    for last_first in folder.cleanup, process.wait, process.kill:
+        atexit.register(last_first)
 
 
 def serve(descriptor: int) -> int:

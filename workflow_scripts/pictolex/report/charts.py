@@ -113,7 +113,7 @@ def curves(series: Mapping[str, Sequence[Point]], x_title: str, y_title: str) ->
 
 
 def confusion_matrix(counts: np.ndarray, totals: np.ndarray, names: Sequence[str]) -> Markup:
-    """Rows are true classes. A cell's shade is its share of the row: blue if right, red if wrong."""
+    """Rows are true classes. A cell's shade is its share of the row: blue right, red wrong."""
     size = len(names)
     cell, font = (40, 13) if size <= 12 else (26, 11) if size <= 30 else (11, 10)
     margin = 10 + round(0.6 * font * max(len(_short(name)) for name in names))

@@ -1,4 +1,4 @@
-"""One picture of what a model sees in an image: its regions, their arrangement, and the evidence."""
+"""One picture of what a model sees in an image: regions, their arrangement, and evidence."""
 
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ class Panel:
     def __init__(self, image: np.ndarray, dimming: float = 0.35) -> None:
         self.zoom = _PANEL / max(image.shape[:2])
         size = [max(1, round(side * self.zoom)) for side in image.shape[1::-1]]
-        grey = ImageOps.grayscale(Image.fromarray(image)).resize(size).convert("RGB")  # type: ignore[arg-type]
+        grey = ImageOps.grayscale(Image.fromarray(image)).resize(size).convert("RGB")
         self.picture = Image.blend(grey, Image.new("RGB", grey.size, "#808080"), dimming)
         self.pen = ImageDraw.Draw(self.picture, "RGBA")
 
@@ -146,7 +146,7 @@ def _evidence(image: np.ndarray, falls: np.ndarray) -> tuple[Panel, str, str]:
     return (
         panel,
         "Evidence",
-        "Red speaks for the prediction, and blue against it.\nFound by blurring one part at a time.",
+        "Red speaks for the prediction, and blue against it.\nFound by blurring each part.",
     )
 
 

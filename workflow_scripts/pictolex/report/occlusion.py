@@ -1,6 +1,7 @@
 """Where the evidence for a prediction lies, found by blurring one part of the image at a time.
 
-This needs nothing but scores, so it serves every method, and shows what the model really depends on.
+This needs nothing but scores, so it serves every method, and shows what the model really depends
+on.
 """
 
 import cv2
@@ -12,7 +13,7 @@ _STEPS = 9
 
 
 def evidence_map(model: Model, image: np.ndarray, winner: int) -> np.ndarray:
-    """For each pixel of an RGB image, how far the winner's lead falls when its surroundings blur."""
+    """For each pixel of an RGB image, how far the winner's lead falls if it is blurred there."""
     height, width = image.shape[:2]
     small = cv2.resize(image, (_STEPS, _STEPS), interpolation=cv2.INTER_AREA)
     blurred = cv2.resize(small, (width, height), interpolation=cv2.INTER_LINEAR).astype(np.float32)
@@ -29,6 +30,6 @@ def evidence_map(model: Model, image: np.ndarray, winner: int) -> np.ndarray:
 
 
 def _windows(length: int) -> np.ndarray:
-    """Overlapping windows along one side. Their edges are soft, as a hard one would be a feature."""
+    """Overlapping windows along one side. A hard edge would be a feature, so they are soft."""
     offsets = (np.arange(length) + 0.5) / length * _STEPS - (np.arange(_STEPS)[:, None] + 0.5)
     return np.clip(2 * (1.25 - np.abs(offsets)), 0, 1).astype(np.float32)

@@ -97,7 +97,7 @@ class Training:
         return len(self.images)
 
     def records(self, rows: slice | np.ndarray | None = None) -> Iterator[Record]:
-        """The columns that the stage asked for. Hashes are random, so any slice is a fair sample."""
+        """The columns that the stage asked for. Hashes are random, so a slice is a fair sample."""
         return self.read(list(self.images if rows is None else self.images[rows]))
 
     def balanced_rows(self, most: int) -> np.ndarray:

@@ -20,11 +20,13 @@ class Grid(Features):
 
     in_colour: ClassVar[bool] = False
 
-    patch: int = Field(16, ge=4, le=256)
+    patch: int = Field(default=16, ge=4, le=256)
     """A patch's side in pixels."""
-    stride: int = Field(8, ge=1, le=256)
+    stride: int = Field(default=8, ge=1, le=256)
     """Pixels from one patch to the next."""
-    scales: Annotated[tuple[Scale, ...], Listed] = Field((1.0,), min_length=1, max_length=16)
+    scales: Annotated[tuple[Scale, ...], Listed] = Field(
+        default=(1.0,), min_length=1, max_length=16
+    )
     """The image is resized by each factor, and described at each size."""
 
     @property
@@ -39,8 +41,15 @@ class Grid(Features):
         self, record: Record, regions: np.ndarray, window: float | None = None
     ) -> np.ndarray:
         ends = np.cumsum(record["grids"][:, 0] * record["grids"][:, 1])
-        scales = np.array(self.scales)[np.searchsorted(ends, regions, side="right")]
+        scales = np.array(self._fitting_scales(record["height"], record["width"]))[
+            np.searchsorted(ends, regions, side="right")
+        ]
         return np.eye(2) * ((window or self.patch) / 2 / scales)[:, None, None]
+
+    def _fitting_scales(self, height: int, width: int) -> list[float]:
+        """A narrow image is shrunk only as far as leaves room for one row of patches."""
+        least = min(1, self.patch / min(height, width))
+        return [max(scale, least) for scale in self.scales]
 
     def wiring(self, upstream: Upstream) -> Wiring:
         return Wiring(rule="features", needs=("image",), gives=(*COLUMNS, "grids"))
@@ -49,7 +58,7 @@ class Grid(Features):
         def transform(record: Record) -> Record:
             image = self.pixels(record, self.in_colour)
             places, descriptors, grids = [], [], []
-            for scale in self.scales:
+            for scale in self._fitting_scales(*image.shape[:2]):
                 scaled = rescale(image, scale)
                 found = self.describe(scaled)
                 places.append(found.xy * np.float32(1 / scale))
@@ -72,7 +81,7 @@ class DenseSift(Grid):
     kind: Literal["dense"] = "dense"
     root: bool = False
     """RootSIFT: square roots of the descriptor, scaled to sum to 1."""
-    min_contrast: float = Field(0, ge=0)
+    min_contrast: float = Field(default=0, ge=0)
     """Patches with no more contrast than this, in grey levels a pixel, count as blank."""
 
     def describe(self, image: np.ndarray) -> "Regions":

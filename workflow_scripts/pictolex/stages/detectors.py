@@ -39,7 +39,7 @@ class HessianAffine(Detector):
     """Blobs of the Hessian's determinant, each adapted to an ellipse."""
 
     kind: Literal["hessian-affine"] = "hessian-affine"
-    threshold: float | None = Field(None, gt=0)
+    threshold: float | None = Field(default=None, gt=0)
     """The weakest response that counts. Lower values find more regions."""
 
     def detect(self, grey: np.ndarray) -> "Regions":

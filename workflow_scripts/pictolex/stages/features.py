@@ -19,9 +19,9 @@ class Features(Stage):
     mirror_module: ClassVar[str] = ""
     """If a left-right flip only reorders a descriptor, the module whose `mirror_order` says how."""
 
-    max_side: int = Field(640, ge=16, le=8192)
+    max_side: int = Field(default=640, ge=16, le=8192)
     """Larger images are shrunk, while decoding, until their longer side has this many pixels."""
-    min_side: int = Field(128, ge=0, le=8192)
+    min_side: int = Field(default=128, ge=0, le=8192)
     """Smaller images are enlarged until their longer side has this many pixels."""
 
     @property

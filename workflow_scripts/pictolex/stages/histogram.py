@@ -57,7 +57,7 @@ class Histogram(Pooled):
         }
 
         def transform(record: Record) -> Record:
-            columns = {}
+            columns: Record = {}
             for name, size in sizes.items():
                 regions = kept(record) if name == "words" else record["pouch_regions"]
                 ids = record[name][regions] if name == "words" else record[name]

@@ -16,14 +16,14 @@ _MOST_WORDS, _MOST_CALIBRATING = 40_000_000, 3000
 
 
 class Ngram(Classifier):
-    """The class whose n-gram model finds an image's sentences likeliest wins. Scores are per word."""
+    """The class whose n-gram model finds the sentences likeliest wins. Scores are per word."""
 
     kind: Literal["ngram"] = "ngram"
-    order: int = Field(2, ge=1, le=10)
+    order: int = Field(default=2, ge=1, le=10)
     """The n of the n-grams."""
     smoothing: Literal["linear", "absolute", "katz", "witten-bell", "kneser-ney"] = "linear"
     """How probability is set aside for what training never saw."""
-    pooling: float = Field(0, ge=0, lt=1)
+    pooling: float = Field(default=0, ge=0, lt=1)
     """The share of each probability that comes from one model of all the classes together."""
     calibrate: bool = False
     """Learn, from out-of-fold scores, how the models' per-word scores point to a class."""

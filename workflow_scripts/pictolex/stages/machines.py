@@ -32,7 +32,7 @@ class KernelMachine(Classifier):
     balanced: bool = True
     """Give every class the same total cost, however few images it has."""
     weights: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
-    """Fixed weights for `layout`, `asymmetry`, `pouches` or a joined branch. Others are cross-validated."""
+    """Weights for `layout`, `asymmetry`, `pouches` or a branch. The rest are cross-validated."""
 
     def solver(self) -> "Solver":
         """What minimises this machine's loss."""

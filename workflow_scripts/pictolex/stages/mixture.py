@@ -1,6 +1,6 @@
 """A soft vocabulary, for Fisher vectors."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -11,15 +11,13 @@ from pictolex.stages.vocabulary import KMeans, as_bytes, mirror_of
 class GaussianMixture(KMeans):
     """Gaussians with diagonal covariances, started from k-means."""
 
-    kind: Literal["mixture"] = "mixture"  # type: ignore[assignment]
-    size: int = Field(256, ge=2, le=4096)
-    """The number of Gaussians."""
-    em_iterations: int = Field(15, ge=0, le=1000)
-    """Steps of expectation-maximisation after k-means."""
+    points_a_word: ClassVar[int] = 600
 
-    @property
-    def sample_size(self) -> int:
-        return self.sample or max(50_000, 600 * self.size)
+    kind: Literal["mixture"] = "mixture"  # type: ignore[assignment]
+    size: int = Field(default=256, ge=2, le=4096)
+    """The number of Gaussians."""
+    em_iterations: int = Field(default=15, ge=0, le=1000)
+    """Steps of expectation-maximisation after k-means."""
 
     def fit(self, training: Training) -> Table:
         from pictolex.compute.products import NearestCentre

@@ -25,9 +25,9 @@ class NoisyWords(Stage):
 
     enabled: bool = False
     """`noisy_words: true` is short for this."""
-    topics: int | None = Field(None, ge=1, le=10_000)
+    topics: int | None = Field(default=None, ge=1, le=10_000)
     """The number of topics. The default is the number of classes."""
-    iterations: int = Field(60, ge=1, le=10_000)
+    iterations: int = Field(default=60, ge=1, le=10_000)
     """Steps of expectation-maximisation."""
 
     def wiring(self, upstream: Upstream) -> Wiring | None:

@@ -20,9 +20,9 @@ from pictolex.stages.sample import require_descriptors
 class Pca(Stage):
     """Principal components of the descriptors."""
 
-    size: int = Field(0, ge=0, le=4096)
+    size: int = Field(default=0, ge=0, le=4096)
     """How many to keep. 0 leaves the descriptors as they are."""
-    position: float = Field(0, ge=0)
+    position: float = Field(default=0, ge=0)
     """Above 0, x and y are appended, spread this many times as widely as the first component."""
 
     def wiring(self, upstream: Upstream) -> Wiring | None:

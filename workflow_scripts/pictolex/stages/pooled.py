@@ -20,7 +20,7 @@ GridName = Annotated[str, StringConstraints(pattern=r"^[1-8]x[1-8]$")]
 class Pooled(Stage):
     """An encoding with one block for each grid of its layout, or two with `mirror`."""
 
-    layout: Annotated[tuple[GridName, ...], Listed] = Field((WHOLE,), min_length=1)
+    layout: Annotated[tuple[GridName, ...], Listed] = Field(default=(WHOLE,), min_length=1)
     """The grids, as ROWSxCOLUMNS, whose parts are each encoded on their own."""
 
     @property
@@ -37,7 +37,7 @@ class Pooled(Stage):
         return layout.cells(*relative_places(record, regions))
 
     def tags(self, grid: str) -> tuple[str, ...]:
-        """Finer grids get a weight of their own, if there is a whole image to weigh them against."""
+        """Finer grids get a weight of their own, if there is a whole to weigh them against."""
         return ("layout",) if grid != WHOLE and WHOLE in self.layout else ()
 
     def byte_blocks(self, name: str, upstream: Upstream, *more_tags: str) -> Iterator[Block]:

@@ -30,20 +30,21 @@ _IMAGES = 500
 class Pouches(Stage):
     """Clusters of the word histograms of square windows.
 
-    On a whole dense grid, windows lie `stride` apart. Otherwise there is one round each kept region.
+    On a whole dense grid, windows lie `stride` apart. Otherwise there is one round each kept
+    region.
     """
 
-    size: int = Field(0, ge=0, le=65_536)
+    size: int = Field(default=0, ge=0, le=65_536)
     """The number of pouches. 0 means words alone."""
-    window: int = Field(48, ge=4, le=512)
+    window: int = Field(default=48, ge=4, le=512)
     """A window's side in pixels. It holds the patches that fit, or the regions centred in it."""
-    stride: int = Field(8, ge=1, le=512)
+    stride: int = Field(default=8, ge=1, le=512)
     """Pixels from one window to the next, on a dense grid."""
     root: bool = False
     """Cluster the square roots of the counts."""
-    sample: int = Field(50_000, ge=1, le=2_000_000)
+    sample: int = Field(default=50_000, ge=1, le=2_000_000)
     """How many windows to learn from."""
-    iterations: int = Field(25, ge=1, le=1000)
+    iterations: int = Field(default=25, ge=1, le=1000)
     """The most steps that k-means takes."""
 
     def wiring(self, upstream: Upstream) -> Wiring | None:

@@ -11,11 +11,11 @@ class RedundantRegions(Stage):
 
     enabled: bool = False
     """`redundant_regions: true` is short for this."""
-    distance: float = Field(5, ge=0)
+    distance: float = Field(default=5, ge=0)
     """The largest distance between two redundant regions' centres, in pixels."""
-    angle: float = Field(0.2, ge=0)
+    angle: float = Field(default=0.2, ge=0)
     """The largest angle between their major axes, in radians."""
-    ratio: float = Field(0.5, ge=0)
+    ratio: float = Field(default=0.5, ge=0)
     """The largest difference between their axis ratios."""
 
     def wiring(self, upstream: Upstream) -> Wiring | None:

@@ -17,7 +17,7 @@ class Sample(Stage):
 
     size: int
     mirror_of: str = ""
-    """If the method is to know mirror images, the module whose `mirror_order` fits the descriptors."""
+    """With `mirror`, the module whose `mirror_order` fits the descriptors."""
 
     def wiring(self, upstream: Upstream) -> Wiring:
         facts = ("mirror",) if self.mirror_of else ()

@@ -1,12 +1,12 @@
 """Vocabularies, which turn descriptors into words.
 
-Distances are computed on bytes. Descriptors of another type are rounded to bytes first, on one scale
-for all dimensions, which the table's notes keep.
+Distances are computed on bytes. Descriptors of another type are rounded to bytes first, on one
+scale for all dimensions, which the table's notes keep.
 """
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -33,15 +33,22 @@ _MIDDLE = 128
 class Vocabulary(Stage):
     """What the kinds of vocabulary share."""
 
-    sample: int | None = Field(None, ge=1, le=10_000_000)
+    points_a_word: ClassVar[int] = 50
+
+    sample: int | None = Field(default=None, ge=1, le=10_000_000)
     """How many descriptors to learn from. The default grows with the vocabulary, from 50,000."""
-    iterations: int = Field(25, ge=1, le=1000)
+    iterations: int = Field(default=25, ge=1, le=1000)
     """The most steps that k-means takes."""
+
+    @property
+    def most_words(self) -> int:
+        """The size that is asked for. Fewer words may come out."""
+        raise NotImplementedError
 
     @property
     def sample_size(self) -> int:
         """`sample`, or its default."""
-        raise NotImplementedError
+        return self.sample or min(max(50_000, self.points_a_word * self.most_words), 2_000_000)
 
     def lookup(self, table: Table) -> Callable[[np.ndarray], np.ndarray]:
         """The function from uint8 descriptors to words."""
@@ -68,12 +75,12 @@ class KMeans(Vocabulary):
     """Flat k-means. A descriptor's word is its nearest centre."""
 
     kind: Literal["kmeans"] = "kmeans"
-    size: int = Field(400, ge=2, le=1_000_000)
+    size: int = Field(default=400, ge=2, le=1_000_000)
     """The number of words."""
 
     @property
-    def sample_size(self) -> int:
-        return self.sample or min(max(50_000, 50 * self.size), 2_000_000)
+    def most_words(self) -> int:
+        return self.size
 
     def fit(self, training: Training) -> Table:
         centres, _, notes = self.cluster(training)
@@ -99,12 +106,14 @@ class KMeans(Vocabulary):
 class VocabularyTree(Vocabulary):
     """Hierarchical k-means. A descriptor's word is the leaf that it descends to."""
 
+    points_a_word: ClassVar[int] = 100
+
     kind: Literal["tree"] = "tree"
-    branching: int = Field(9, ge=2, le=1024)
+    branching: int = Field(default=9, ge=2, le=1024)
     """Children of each node."""
-    depth: int = Field(4, ge=1, le=20)
+    depth: int = Field(default=4, ge=1, le=20)
     """Levels below the root."""
-    size: int | None = Field(None, ge=2, le=1_000_000)
+    size: int | None = Field(default=None, ge=2, le=1_000_000)
     """If set, the branching and depth are lowered or raised to give about this many leaves."""
 
     @property
@@ -116,8 +125,8 @@ class VocabularyTree(Vocabulary):
         return max(2, round(self.size ** (1 / depth))), depth
 
     @property
-    def sample_size(self) -> int:
-        return self.sample or min(max(50_000, 100 * pow(*self.shape)), 2_000_000)
+    def most_words(self) -> int:
+        return pow(*self.shape)
 
     def wiring(self, upstream: Upstream) -> Wiring:
         require("mirror" not in upstream, "mirror needs paired words. Use vocabulary.kind kmeans.")
@@ -136,11 +145,11 @@ class VocabularyTree(Vocabulary):
     def lookup(self, table: Table) -> Callable[[np.ndarray], np.ndarray]:
         from pictolex.vocabulary.tree import Tree
 
-        return Tree(**table.columns)
+        return Tree(**table.columns).words
 
 
 def sampled_points(fitted: Fitted) -> tuple[np.ndarray, dict[str, Any]]:
-    """The sample as the vocabulary will meet descriptors, and notes on how to round and mirror it."""
+    """The sample after any projection, and notes on how to round and mirror it."""
     sample = fitted["sample"]
     points, order = sample.columns["descriptor"], sample.notes["mirror_order"]
     signs = [1] * points.shape[1]

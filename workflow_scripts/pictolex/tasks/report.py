@@ -37,7 +37,8 @@ def report(job: Job) -> None:
     usable = images["status"] == "ok"
     pixels = np.mean(images["width"][usable].astype(float) * images["height"][usable])
 
-    details, leader = [], None
+    details: list[dict[str, Any]] = []
+    leader = None
     for method in methods:
         shown = ["sha256", "path", "label", "predicted", "score", "split", "group", "blank"]
         predictions = [job.read(run["prediction"], shown) for run in method["runs"]]
@@ -109,7 +110,7 @@ def _class_row(counts: np.ndarray, label: int, names: Sequence[str]) -> dict[str
         "name": names[label],
         "recall": shares[label],
         "precision": counts[label, label] / claimed if claimed else None,
-        "rival": names[wrong.argmax()],
+        "rival": names[int(wrong.argmax())],
         "mistaken": wrong.max(),
     }
 
@@ -134,7 +135,7 @@ def _near_copies(job: Job, images: dict[str, np.ndarray]) -> dict[str, Any]:
     for row in np.flatnonzero(images["near_copy_of"] != ""):
         sets[images["near_copy_of"][row]].append(row)
 
-    def pictured(rows: list[int]) -> list[tuple[str, str]]:
+    def pictured(rows: list[Any]) -> list[tuple[str, str]]:
         return [
             (images["path"][row], thumbnail(job.image(images["sha256"][row]))) for row in rows[:3]
         ]

@@ -45,7 +45,7 @@ def all_predictions(job: Job) -> None:
 
 
 def scores(job: Job) -> None:
-    """One row for each run. The notes sum up each method's repeats, for the screen and the report."""
+    """One row for each run. The notes sum up each method, for the screen and the report."""
     runs = job.details["runs"]
     rows, by_variant = [], defaultdict(list)
     for run in runs:

@@ -1,8 +1,8 @@
 """What a left-right flip of the image does to a vector.
 
-A flip permutes a SIFT descriptor. If a vocabulary's words come in pairs, 2k and 2k + 1, that are each
-other's mirror image, it also just permutes the words, and so the encoding. The mirrored image's
-encoding is then known without computing it.
+A flip permutes a SIFT descriptor. If a vocabulary's words come in pairs, 2k and 2k + 1, that are
+each other's mirror image, it also just permutes the words, and so the encoding. The mirrored
+image's encoding is then known without computing it.
 """
 
 from typing import NamedTuple

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pictolex.compute import simd
-from pictolex.compute.jit import inlined, kernel
+from pictolex.compute.jit import inlined, kernel, read_only
 from pictolex.compute.products import WIDTH, aligned_zeros, fill_products, pack
 from pictolex.compute.threads import in_parallel, spans
 from pictolex.vocabulary.kmeans import BLOCK, sum_by_label
@@ -57,7 +57,7 @@ class Mixture:
         sums = aligned_zeros((count, components, padded), f32)
         scratch = aligned_zeros((_ROWS, padded), f32)
         costs = aligned_zeros((_ROWS, len(self._panels) * WIDTH), f32)
-        _accumulate(np.require(points, f32, "CW"), cells, self._panels, scratch, costs, sums)
+        _accumulate(_as_floats(points), cells, self._panels, scratch, costs, sums)
         return sums
 
     def split(self, sums: np.ndarray) -> Moments:
@@ -70,11 +70,11 @@ def fit_mixture(
     points: np.ndarray, labels: np.ndarray, size: int, iterations: int, mirror: Mirror | None = None
 ) -> Mixture:
     """EM from a first, hard assignment of the points. A `mirror` ties components 2k and 2k + 1."""
-    points = np.require(points, f32, "CW")
+    points = _as_floats(points)
     spread = points.var(0)
     floor = _VARIANCE_FLOOR * np.maximum(spread, 1e-3 * spread.mean() + 1e-6)
     first, second = (
-        sum_by_label(powers, labels, np.zeros((size, points.shape[1])))
+        sum_by_label(read_only(powers), labels, np.zeros((size, points.shape[1])))
         for powers in (points, points * points)
     )
     moments = Moments(np.bincount(labels, minlength=size)[:, None], first, second)
@@ -83,11 +83,15 @@ def fit_mixture(
     return _maximise(moments, floor, mirror)
 
 
+def _as_floats(points: np.ndarray) -> np.ndarray:
+    return read_only(points.astype(f32, copy=False))
+
+
 def _expect(mixture: Mixture, points: np.ndarray) -> Moments:
     def sums(span: slice) -> np.ndarray:
         return mixture.sums(points[span], np.zeros(len(points[span]), np.int32), 1)[0]
 
-    return mixture.split(np.sum(list(in_parallel(sums, spans(len(points), BLOCK))), 0, np.float64))
+    return mixture.split(np.stack(list(in_parallel(sums, spans(len(points), BLOCK)))).sum(0, float))
 
 
 def _maximise(moments: Moments, floor: np.ndarray, mirror: Mirror | None) -> Mixture:

@@ -21,7 +21,7 @@ class Tree(NamedTuple):
     word: np.ndarray
     """A leaf's word, and -1 for the other nodes."""
 
-    def __call__(self, points: np.ndarray) -> np.ndarray:
+    def words(self, points: np.ndarray) -> np.ndarray:
         """The word that each uint8 row reaches by always stepping to the nearest child."""
         arrays = points, self.centre, self.first_child, self.children
         return self.word[_descend(*map(read_only, arrays))]

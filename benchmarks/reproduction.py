@@ -1,0 +1,184 @@
+"""The tables and plots of docs/reproduction.md, from the results of the files in studies/."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.pages import DOCS, fill, markdown
+from benchmarks.processes import measure, with_spread
+from pictolex.report.charts import Point, curves
+
+STUDIES = DOCS.parent / "studies"
+ORDER, SMOOTHING, TRAIN = "classifier.order", "classifier.smoothing", "split.train"
+# Tirilly et al.'s percentages, in the order of our rows and columns.
+AXES = {
+    "pca": (66.75, 66.90),
+    "two": (100, 37.60),
+    "ten": None,
+    "x": (83.67, 68.68),
+    "random": None,
+}
+FILTERS = {
+    "order 1": (73.59, 67.35, 73.90, 69.42),
+    "order 2": (50.23, 68.09, 52.19, 77.72),
+    "order 3": (50.44, 67.85, 52.34, 68.68),
+    "order 4": (50.15, 65.29, 52.00, 73.17),
+    "SVM-N": (56.20, 55.75, 56.56, 55.90),
+    "SVM": (54.23, 25.52, 56.73, 42.06),
+}
+ORDERS = {
+    "train_accuracy": (95.58, 99.92, 83.67, 31.42, 83.33, 66.67, 83.33, 100, 100, 16.67),
+    "accuracy": (69.06, 77.72, 68.68, 73.17, 30.49, 23.77, 14.73, 23.82, 26.24, 1.00),
+}
+SMOOTHERS = {
+    "train_accuracy": {
+        "absolute": (95.67, 99.92, 99.83, 32.67),
+        "linear": (95.42, 100, 100, 50.58),
+        "katz": (95.58, 99.92, 83.67, 31.42),
+        "witten-bell": (95.42, 100, 100, 100),
+    },
+    "accuracy": {
+        "absolute": (70.20, 77.88, 77.91, 77.88),
+        "linear": (72.12, 80.50, 80.45, 80.33),
+        "katz": (68.16, 77.72, 68.68, 73.17),
+        "witten-bell": (72.12, 76.63, 77.84, 77.79),
+    },
+}
+
+
+def beside(ours: pd.Series, theirs: Sequence[float] | None, index: int) -> str:
+    """Our figure, and the paper's in brackets."""
+    return with_spread(ours) + (f" ({theirs[index]:.1f})" if theirs else "")
+
+
+def named(table: pd.DataFrame) -> pd.Series:
+    """A row's order if it is a language model, and otherwise its method."""
+    return table[ORDER].map("order {:.0f}".format).where(table[ORDER].notna(), table.method)
+
+
+def plot(
+    name: str, scores: pd.DataFrame, lines: pd.Series, x: pd.Series, title: str, y: str
+) -> str:
+    """Write a chart, and return it with its numbers."""
+    groups = scores[y].groupby([lines, x], sort=False)
+    series: dict[str, list[Point]] = {}
+    for (line, at), own in groups:
+        series.setdefault(line, []).append(Point(at, own.mean(), own.std()))
+    label = "accuracy" if y == "accuracy" else "mean per-class accuracy"
+    (DOCS / "images" / f"{name}.svg").write_text(curves(series, title, label) + "\n", "utf-8")
+    cells = groups.agg(with_spread).unstack(sort=False).fillna("")
+    header = [title, *(f"{at:g}" for at in cells.columns)]
+    return f"![{label} against {title}](images/{name}.svg)\n\n" + markdown(
+        header, cells.itertuples()
+    )
+
+
+def recalls(predictions: pd.DataFrame, *by: pd.Series) -> pd.Series:
+    """Each class's accuracy in each repeat."""
+    right = predictions.label == predictions.predicted
+    return right.groupby([*by, predictions.label, predictions.repeat], sort=False).mean()
+
+
+def zhang(results: Path) -> Iterator[tuple[str, str]]:
+    metric, scores = (
+        "mean_class_accuracy",
+        pd.read_parquet(results / "zhang-figure-4/scores.parquet"),
+    )
+    share = scores["pouches.size"] / 800
+    yield "zhang-4", plot("zhang-4", scores, scores.method, share, "pouches' share of 800", metric)
+
+    def size(table: pd.DataFrame) -> pd.Series:
+        return (table["vocabulary.size"] + table["pouches.size"].fillna(0)).rename("size")
+
+    scores = pd.read_parquet(results / "zhang-figures-5-6/scores.parquet")
+    yield "zhang-5", plot("zhang-5", scores, scores.method, size(scores), "dimensions", metric)
+    rows = pd.read_parquet(results / "zhang-figures-5-6/predictions.parquet")
+    own = recalls(rows, rows.method, size(rows))
+    gains = (own["pouches"] / own["bow"] - 1).groupby(["label", "repeat"]).mean().groupby("label")
+    ranked = gains.agg(with_spread)[gains.mean().sort_values(ascending=False).index]
+    yield "zhang-6", markdown(["class", "relative gain, %"], ranked.items())
+
+
+def tirilly(results: Path) -> Iterator[tuple[str, str]]:
+    def read(name: str, table: str = "scores") -> pd.DataFrame:
+        return pd.read_parquet(results / f"tirilly-{name}" / f"{table}.parquet")
+
+    sides = {"train_accuracy": "training set", "accuracy": "test set"}
+    rows = [
+        [axis, *(beside(own[side], AXES[axis], n) for n, side in enumerate(sides))]
+        for axis, own in read("table-1").groupby("encoding.axis", sort=False)
+    ]
+    yield "tirilly-1", markdown(["axis", *sides.values()], rows)
+
+    scores, filters = read("table-2"), ["noisy_words.enabled", "redundant_regions.enabled"]
+    rows = [
+        [
+            name,
+            *(
+                beside(c.accuracy, FILTERS[name], n)
+                for n, (_, c) in enumerate(own.groupby(filters))
+            ),
+        ]
+        for name, own in scores.groupby(named(scores), sort=False)
+    ]
+    yield "tirilly-2", markdown(["", "no filter", "RK", "NW", "RK and NW"], rows)
+
+    rows = [
+        [order, *(beside(own[side], ORDERS[side], order - 1) for side in sides)]
+        for order, own in read("table-3").groupby(ORDER)
+    ]
+    yield "tirilly-3", markdown(["order", *sides.values()], rows)
+
+    for number, side in enumerate(sides, start=4):
+        rows = [
+            [
+                name,
+                *(beside(c[side], SMOOTHERS[side].get(name), n - 1) for n, c in own.groupby(ORDER)),
+            ]
+            for name, own in read("tables-4-5").groupby(SMOOTHING, sort=False)
+        ]
+        yield f"tirilly-{number}", markdown([sides[side], "order 1", 2, 3, 4], rows)
+
+    for name, study in ("tirilly-6", "figures-6-8"), ("tirilly-7", "figure-7"):
+        scores = read(study)
+        yield (
+            name,
+            plot(name, scores, named(scores), scores[TRAIN], "training images a class", "accuracy"),
+        )
+
+    rows = read("figures-6-8", "predictions").query(f"`{TRAIN}` == 200")
+    cells = recalls(rows, named(rows)).groupby(level=[0, 1]).agg(with_spread).unstack()
+    yield (
+        "tirilly-8",
+        markdown(["", *cells.columns], cells.loc[["order 2", "SVM-N", "SVM"]].itertuples()),
+    )
+
+    scores = read("svm-cost").sort_values("classifier.C")
+    yield (
+        "tirilly-cost",
+        plot("tirilly-cost", scores, scores.method, scores["classifier.C"], "C", "accuracy"),
+    )
+
+
+def run_all(data: Path, results: Path) -> str:
+    """Run every study that has images, and return a table of their times."""
+    rows = []
+    for study in sorted(set(STUDIES.glob("*.yaml")) - {STUDIES / "zhang-graz-01.yaml"}):
+        images = data / ("caltech5" if "data/caltech5" in study.read_text() else "caltech101")
+        cost = measure("pictolex", "run", images, "--config", study, "--out", results / study.stem)
+        rows.append([f"`{study.name}`", f"{cost.seconds:.0f}"])
+        print(*rows[-1], flush=True)
+    return markdown(["study", "seconds"], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--results", type=Path, default=Path("results"))
+    parser.add_argument("--run", type=Path, metavar="DATA", help="holds caltech101 and caltech5")
+    options = parser.parse_args()
+    if options.run:
+        fill("study-times", run_all(options.run, options.results))
+    for name, text in [*zhang(options.results), *tirilly(options.results)]:
+        fill(name, text)
