@@ -30,8 +30,10 @@ $(BIN)/pip:
 
 .venv/base: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q workflow_scripts
 	touch $@
 
 .venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m compileall -q workflow_scripts
 	touch $@

@@ -2,8 +2,8 @@ import os
 from pathlib import Path
 
 import pytest
-from benchmarks import vlfeat
 
+from benchmarks import vlfeat
 from tests.support import make_images
 
 

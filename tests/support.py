@@ -27,7 +27,7 @@ SMALL = {
     },
     "fisher": {
         "vocabulary": {"size": 8, "sample": 4000},
-        "join": {"coarse": False, "medium": {"vocabulary": {"size": 8}}},
+        "join": {"coarse": False, "outline": False, "medium": {"vocabulary": {"size": 8}}},
     },
 }
 

@@ -5,8 +5,8 @@ import subprocess
 
 import pandas as pd
 import pytest
-from benchmarks.derived import CALTECH10
 
+from benchmarks.derived import CALTECH10
 from tests.support import SMALL, run, table
 
 pytestmark = pytest.mark.cluster

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 import pytest
-from benchmarks import detectors
 from scipy import ndimage
 
+from benchmarks import detectors
 from pictolex.errors import InputError
 from pictolex.features import affine, patches, scale_space
 from pictolex.features.dog import dog_sift

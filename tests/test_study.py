@@ -32,6 +32,7 @@ def study(tmp_path):
         ("\n", "\r\n"),
         ("images", "\ufeff---\n# Mine\n\nImages"),
         ("  ", "\t"),
+        ("images", "```yaml\nimages"),
         (": photos", ":\u00a0photos  "),
         ("[cat, dog]", "cat, dog"),
         ('["*_mask.png"]', "“*_mask.png”"),
@@ -75,6 +76,7 @@ def test_class_names_stay_text(study):
         ("max_side: 300", "features: {max_side"),
         ("vocabulary: {size: 3}", "belongs in a method"),
         ("images: again", "line 2: 'images' is set twice"),
+        ("split:\n  train: 3\n\tseed: 1", "tabs and spaces, in line 4"),
         ("exclude: *.png", "line 2.*quotes"),
         ("methods: [puches]", "Did you mean 'pouches'"),
         ("methods: [bow, bow]", "Two methods"),
@@ -130,7 +132,7 @@ def test_a_joined_branch_follows_changes_to_the_main_one(study):
     text = """images: x
 methods: {fisher: {features: {max_side: 99}, join: {coarse: no}, join.colour.pca.size: 8}}"""
     join = study(text).variants[0].method.join
-    assert list(join) == ["medium", "colour"]
+    assert list(join) == ["medium", "outline", "colour"]
     assert (join["colour"].features.max_side, join["colour"].pca.size) == (99, 8)
 
 

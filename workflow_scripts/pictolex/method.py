@@ -1,19 +1,24 @@
 """A method: a chain of stages, any chains joined to it, and a classifier."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, get_args
+from functools import reduce
+from importlib import import_module
+from inspect import getmembers, isclass
+from operator import or_
+from pkgutil import iter_modules
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from pydantic import Field
 
+from pictolex import stages
 from pictolex.chain import Link, blocks_of, connect
 from pictolex.errors import InputError, suggest
 from pictolex.presets import PRESETS
 from pictolex.settings import Settings, match, plain, validated
-from pictolex.stages.base import require
+from pictolex.stages.base import Encoding, require
 from pictolex.stages.colour import DenseColour
 from pictolex.stages.dense import DenseSift
 from pictolex.stages.detectors import DifferenceOfGaussians, HessianAffine
-from pictolex.stages.fisher import Fisher, Vlad
 from pictolex.stages.histogram import Histogram
 from pictolex.stages.language import Ngram
 from pictolex.stages.machines import Ridge, Svm
@@ -23,12 +28,26 @@ from pictolex.stages.pca import Pca
 from pictolex.stages.pouches import Pouches
 from pictolex.stages.redundant import RedundantRegions
 from pictolex.stages.sample import Sample
-from pictolex.stages.sentences import Sentences
-from pictolex.stages.tfidf import TfIdf
 from pictolex.stages.vocabulary import KMeans, VocabularyTree
 
 _BY_KIND = Field(discriminator="kind")
 _MOST_POUCH_CELLS = 100_000_000
+
+
+def _encodings() -> list[type[Encoding]]:
+    """Every encoding with a kind in `stages/`, so that a new one needs no registering."""
+    modules = (import_module(f"{stages.__name__}.{m.name}") for m in iter_modules(stages.__path__))
+    classes = [own for module in modules for _, own in getmembers(module, isclass)]
+    found = [
+        c for c in classes if issubclass(c, Encoding) and not c.model_fields["kind"].is_required()
+    ]
+    return list(dict.fromkeys([Histogram, *found]))
+
+
+if TYPE_CHECKING:
+    AnyEncoding = Encoding
+else:
+    AnyEncoding = reduce(or_, _encodings())
 
 
 class Chain(Settings):
@@ -40,7 +59,7 @@ class Chain(Settings):
     vocabulary: Annotated[KMeans | VocabularyTree | GaussianMixture, _BY_KIND]
     noisy_words: NoisyWords
     pouches: Pouches
-    encoding: Annotated[Histogram | TfIdf | Sentences | Vlad | Fisher, _BY_KIND]
+    encoding: Annotated[AnyEncoding, _BY_KIND]
     mirror: bool = False
     """Learn from each training image's left-right mirror image too, as far as that helps."""
 

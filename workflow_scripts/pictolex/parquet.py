@@ -96,9 +96,9 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> Table:
         return Table({f.name: _from_arrow(f, table[f.name]) for f in table.schema}, _notes(file))
 
 
-def read_notes(path: Path) -> dict[str, Any]:
+def read_notes(path: Path | str) -> dict[str, Any]:
     """A file's notes, without its rows."""
-    with _opened(path) as file:
+    with _opened(Path(path)) as file:
         return _notes(file)
 
 

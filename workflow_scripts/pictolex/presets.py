@@ -9,6 +9,7 @@ _TIRILLY = {
     "noisy_words": {"enabled": True},
 }
 _FINE = {"stride": 4, "scales": [1, 0.7, 0.5], "root": True, "min_contrast": 0.5, "min_side": 192}
+_PLACED = {"size": 62, "position": 1.2}
 _COLOUR = {"kind": "colour", "patch": 12, "stride": 3, "scales": [0.5, 0.25]}
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -64,13 +65,14 @@ PRESETS: dict[str, dict[str, Any]] = {
         "join": {
             "medium": {
                 "features": {"stride": 2, "scales": [0.5, 0.35, 0.25]},
-                "pca": {"size": 62, "position": 1.2},
+                "pca": _PLACED,
                 "vocabulary": {"size": 256},
             },
             "coarse": {
-                "features": {"patch": 24, "stride": 2, "scales": [0.33, 0.25, 0.19]},
-                "pca": {"size": 62, "position": 1.2},
+                "features": {"patch": 24, "stride": 2, "scales": [0.4, 0.33, 0.27, 0.22, 0.18]},
+                "pca": _PLACED,
             },
+            "outline": {"features": {"stride": 1, "scales": [0.15, 0.12, 0.09]}, "pca": _PLACED},
             "colour": {"features": _COLOUR, "pca": {"size": 30, "position": 0.5}},
         },
     },

@@ -36,7 +36,7 @@ def read_study_file(path: Path) -> dict[str, Any]:
     """A study file's contents, not yet checked."""
     try:
         text = path.read_text(encoding="utf-8-sig")
-        found = yaml.load(text.translate(_TYPOGRAPHY).expandtabs(4), _TextLoader)
+        found = yaml.load(_as_meant(text), _TextLoader)
     except OSError as error:
         raise InputError(
             f"Cannot read the study {path}: {error.strerror}. Check the path."
@@ -54,6 +54,15 @@ def read_study_file(path: Path) -> dict[str, Any]:
             f"{path} holds no settings. Start it with a line such as `images: photos`."
         )
     return found
+
+
+def _as_meant(text: str) -> str:
+    text = re.sub(r"(?m)^```.*", "", text.translate(_TYPOGRAPHY))  # Pasted with its fences.
+    # Tabs have one meaning only if nothing is indented by spaces.
+    if re.search(r"(?m)^ +[^\s#]", text) and (tab := re.search(r"(?m)^ *\t[ \t]*[^\s#]", text)):
+        line = text.count("\n", 0, tab.start()) + 1
+        raise InputError(f"The study mixes tabs and spaces, in line {line}. Indent with spaces.")
+    return text.expandtabs(4)
 
 
 def given_study(files: Sequence[Path], typed: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,11 +15,12 @@ from pictolex.classifiers.additive import feature_map
 from pictolex.classifiers.selection import Choice, climb, soft_accuracy
 from pictolex.classifiers.solvers import Problem, Solver
 from pictolex.classifiers.vectors import Bytes, Floats, Vectors
+from pictolex.compute.threads import read_ahead
 
 f32 = np.float32
 Blocks = Mapping[str, Vectors]
 Tags = Mapping[str, tuple[str, ...]]
-_PASSES = 8
+_PASSES = 5
 
 
 class Examples(NamedTuple):
@@ -153,7 +154,7 @@ def fit_in_passes(
     sums: dict[str, np.ndarray] = {}
     machine = Machine("linear", {}, weights, None, coefficients.sum(0))
     for _ in range(_PASSES):
-        for rows, batch in read():
+        for rows, batch in read_ahead(read()):
             blocks = linearised({name: batch[name] for name in weights}, kernel)
             part = Examples(*(column[rows] for column in examples))
             problem = KernelMatrices(blocks, tags, "linear").problem(part, choice)

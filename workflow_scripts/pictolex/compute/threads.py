@@ -50,6 +50,19 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> It
             yield running.popleft().result()
 
 
+def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """The items, each fetched by a second thread, if there is one, while the last is in use."""
+    stream = iter(items)
+    if _threads.get() == 1:
+        yield from stream
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(stream, 1))
+        while fetched := coming.result():
+            coming = pool.submit(list, islice(stream, 1))
+            yield fetched.pop()
+
+
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     """Lists of `size` items, and a shorter one at the end."""
     stream = iter(items)

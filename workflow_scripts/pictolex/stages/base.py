@@ -136,6 +136,12 @@ class Stage(Settings):
         return {}
 
 
+class Encoding(Stage):
+    """The last stage of a chain, whose wiring has blocks. Any in this package can be chosen."""
+
+    kind: str
+
+
 class Classifier(Settings):
     """The end of a method: from blocks to one score for each class."""
 

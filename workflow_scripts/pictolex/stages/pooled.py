@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, StringConstraints
 
 from pictolex.settings import Listed
-from pictolex.stages.base import PLACES, Block, Record, Stage, Upstream, relative_places
+from pictolex.stages.base import PLACES, Block, Encoding, Record, Upstream, relative_places
 
 if TYPE_CHECKING:
     from pictolex.encoding.layout import Layout
@@ -17,7 +17,7 @@ WHOLE = "1x1"
 GridName = Annotated[str, StringConstraints(pattern=r"^[1-8]x[1-8]$")]
 
 
-class Pooled(Stage):
+class Pooled(Encoding):
     """An encoding with one block for each grid of its layout, or two with `mirror`."""
 
     layout: Annotated[tuple[GridName, ...], Listed] = Field(default=(WHOLE,), min_length=1)

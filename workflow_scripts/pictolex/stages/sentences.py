@@ -6,9 +6,9 @@ import numpy as np
 
 from pictolex.stages.base import (
     Block,
+    Encoding,
     Fitted,
     Record,
-    Stage,
     Table,
     Training,
     Transform,
@@ -22,7 +22,7 @@ from pictolex.stages.base import (
 _TURNS = {"two": (0, 90), "ten": range(0, 91, 10)}
 
 
-class Sentences(Stage):
+class Sentences(Encoding):
     """One sentence of an image's words for each axis that it is read along."""
 
     kind: Literal["sentences"] = "sentences"

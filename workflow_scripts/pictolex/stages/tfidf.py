@@ -6,9 +6,9 @@ import numpy as np
 
 from pictolex.stages.base import (
     Block,
+    Encoding,
     Fitted,
     Record,
-    Stage,
     Table,
     Training,
     Transform,
@@ -20,7 +20,7 @@ from pictolex.stages.base import (
 )
 
 
-class TfIdf(Stage):
+class TfIdf(Encoding):
     """Each word's count, times the log of the training images over those that have the word."""
 
     kind: Literal["tfidf"] = "tfidf"

@@ -1,0 +1,115 @@
+"""The manual's examples. Blocks marked `sh`, `yaml` and `python` run; `bash` ones need a set-up."""
+
+import re
+import shlex
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from docs.generate import PAGE, page
+from pictolex import load_model
+from pictolex.pipeline.inventory import take_inventory
+from pictolex.pipeline.plan import Plan
+from pictolex.pipeline.steps import Steps
+from pictolex.study import parse_study
+from pictolex.study_file import read_study_file
+from tests.support import HOME, call, make_images, picture, snakemake, table
+
+PAGES = [HOME / "README.md", *sorted(HOME.glob("docs/*.md"))]
+
+
+def blocks(name):
+    return re.findall(r"^```(\w+)\n(.*?)^```", (HOME / name).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_the_examples_run_in_the_order_of_the_pages(tmp_path):
+    make_images(tmp_path / "photos", each=8, names=("cat", "dog"))
+    (tmp_path / "new-photos").mkdir()
+    picture("bars", 99).save(tmp_path / "new-photos/1.png")
+    for name in (
+        "README.md",
+        "docs/images.md",
+        "docs/studies.md",
+        "docs/files.md",
+        "docs/models.md",
+    ):
+        python = ""
+        for language, text in blocks(name):
+            if language == "sh":
+                for line in text.splitlines():
+                    call(*shlex.split(line, comments=True), cwd=tmp_path)
+            elif language == "yaml":
+                file = tmp_path / (
+                    "other.yaml" if (tmp_path / "study.yaml").exists() else "study.yaml"
+                )
+                file.write_text(text)
+                assert parse_study(read_study_file(file)).variants
+            elif language == "python":
+                python += text
+        call("python", "-c", python, cwd=tmp_path)
+    assert pd.read_csv(tmp_path / "labels.csv").predicted.tolist() == ["cat"]
+
+    documented = set(re.findall(r"`(\w+)", (HOME / "docs/files.md").read_text()))
+    for file in tmp_path.glob("*/cache/*/*.parquet"):
+        columns = [] if file.parent.name == "examine" else pd.read_parquet(file).columns
+        plain = {name for name in columns if not re.search(r"\dx\d|[:.]", name)}
+        assert plain <= documented, file
+
+
+def test_the_toy_encoding_needs_only_its_own_file(project):
+    home = project / "checkout"
+    for name in ("rules", "envs", "workflow_scripts"):
+        shutil.copytree(HOME / name, home / name)
+    shutil.copy(HOME / "Snakefile", home)
+    ((_, source),) = blocks("docs/architecture.md")
+    (home / "workflow_scripts/pictolex/stages/presence.py").write_text(source)
+    snakemake(
+        project, home=home, methods={"bow": {"encoding": "presence", "vocabulary": {"size": 200}}}
+    )
+    assert table(project, "scores").mean_class_accuracy[0] > 0.8
+
+
+def test_the_settings_page_is_current():
+    assert PAGE.read_text() == page(), "Run `make docs`."
+
+
+@pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
+def test_links_lead_somewhere_and_tables_are_filled(file):
+    text = file.read_text()
+    assert "-->\n<!-- end" not in text
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([\w-]+))?\)", text):
+        linked = file.parent / target if target else file
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.fixture(scope="module")
+def stand_ins(tmp_path_factory):
+    """Files with the names of Caltech10's classes. Planning never decodes them."""
+    folder = tmp_path_factory.mktemp("stand-ins")
+    for name in read_study_file(HOME / "studies/zhang-figure-4.yaml")["classes"]:
+        (folder / name).mkdir()
+        for number in range(301):
+            (folder / name / f"{number}.jpg").write_text(f"{name} {number}")
+    return folder
+
+
+@pytest.mark.parametrize("file", sorted(HOME.glob("studies/*.yaml")), ids=lambda file: file.stem)
+def test_each_study_plans(file, stand_ins, tmp_path):
+    study = parse_study(read_study_file(file))
+    plan = Plan(study, take_inventory(study, stand_ins, tmp_path, remember=False), Steps())
+    assert len(plan.results["scores.parquet"].details["runs"]) >= 3 * len(study.variants) > 3
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(HOME.glob("tests/saved/*/*/")), ids=lambda f: f"{f.parent.name}-{f.name}"
+)
+def test_saved_models_keep_their_scores(folder):
+    image, expected = folder.parent / "image.png", np.loadtxt(folder.with_suffix(".txt"))
+    model = load_model(folder)
+    np.testing.assert_allclose(model.decision_function([image])[0], expected, atol=0.05)
+    assert model.search(image, 1)["path"][0] == "bars/0.png"
