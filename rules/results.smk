@@ -76,7 +76,6 @@ rule publish:
         flow.environment
     params:
         launch=flow.launcher,
-        run=flow.run,
     shell:
         "{params.launch} {output.stamp:q} {log:q} 1"
 

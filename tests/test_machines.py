@@ -161,5 +161,6 @@ def test_query_likelihood_follows_its_formula():
     two = 2**0.5
     overall = (np.array([two, 1, 1]) + 0.5) / (two + 3.5)
     own = np.array([[two / (two + 1), 1 / (two + 1), 0], [0, 0, 1], [0, 0, 0]])
-    expected = np.log((0.05 * own + 0.95 * overall) / overall) @ [1, 0, two] / (1 + two)
+    trust = (two + 2) / (two + 2 + 9)  # A mean length of (two + 2) / 3 against three words.
+    expected = np.log((trust * own + (1 - trust) * overall) / overall) @ [1, 0, two] / (1 + two)
     np.testing.assert_allclose(query_likelihood(images, query), expected, rtol=1e-5, atol=1e-7)

@@ -211,7 +211,9 @@ def test_a_flip_keeps_the_symmetric_part_and_negates_the_rest(trained, name):
     # At this width the grid is itself symmetric.
     changes = {"features": {"scales": [1], "min_side": 0}, "join": False}
     model = small(name).set_params(**changes).fit(*labelled(trained / "photos/train")).model_
-    image = np.asarray(picture("bars", 70))[:, :141]
+    # A blank patch is its own mirror image, and so ties between two words. Noise leaves none.
+    noise = np.random.default_rng(0).integers(30, size=(128, 141, 1))
+    image = np.uint8(0.85 * np.asarray(picture("bars", 70))[:, :141] + noise)
     own, flipped = model.encode(image), model.encode(image[:, ::-1].copy())
     for block in (block for block in model.blocks if "1x1" in block.name):
         first, second = np.float64(own[block.name]), np.float64(flipped[block.name])

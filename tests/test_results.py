@@ -196,3 +196,5 @@ rule copy:
         scores = pd.read_parquet(project / "copied.parquet")
         assert scores.attrs["settings"]["methods"]["quick"]["classifier"]["C"] == cost
         assert scores.mean_class_accuracy.min() > 0.7
+    again = call("snakemake", "--cores", 2, "--config", "classifier={C: 1}", cwd=project)
+    assert "Nothing to be done" in again

@@ -16,7 +16,6 @@ from pictolex.stages.base import Block, Record, Table
 
 _INDEX_BYTES = 400_000_000
 _SHORTEST, _LONGEST = 512, 16_384
-_OWN_SHARE = 0.05  # An image has too few words to be trusted far.
 
 
 @dataclass(frozen=True)
@@ -84,9 +83,9 @@ def query_likelihood(
     counts = count_matrix(bags, 1 + max(bag.max(initial=0) for bag in bags)).sqrt()
     asked, counts = counts[[-1]], counts[:-1]
     lengths, overall = counts.sum(1), (counts.sum(0) + 0.5) / (counts.sum() + 0.5 * counts.shape[1])
+    # An image's own counts are trusted as far as a typical image's are many, beside the vocabulary.
+    odds = lengths.mean() / counts.shape[1]
     shared = counts[:, asked.indices].tocoo()
     own = shared.data / lengths[shared.row] / overall[asked.indices[shared.col]]
-    gains = asked.data[shared.col] * np.log1p(_OWN_SHARE / (1 - _OWN_SHARE) * own)
-    return np.bincount(shared.row, gains, len(images)) / max(asked.sum(), 1) + np.log(
-        1 - _OWN_SHARE
-    )
+    gains = asked.data[shared.col] * np.log1p(odds * own)
+    return np.bincount(shared.row, gains, len(images)) / max(asked.sum(), 1) - np.log1p(odds)

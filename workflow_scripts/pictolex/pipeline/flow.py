@@ -36,6 +36,7 @@ from pictolex.pipeline.steps import (
     with_ancestors,
 )
 from pictolex.pipeline.worker import explain_failure
+from pictolex.provenance import digest
 from pictolex.study import parse_study
 from pictolex.study_file import given_study
 
@@ -74,7 +75,7 @@ class Flow:
         self._steps = Steps(self.environment.read_text() if self._uses_conda else "")
         self._specs: dict[str, dict[str, Any]] = {}
         self._targets: dict[str, Step] = {}
-        self.run = uuid.uuid4().hex[:12]
+        self._run = uuid.uuid4().hex[:12]
         settings = workflow.output_settings
         if self.is_main and workflow.is_main_process:
             chatty = settings.verbose or settings.printshellcmds or settings.dryrun
@@ -105,7 +106,7 @@ class Flow:
 
     def stamp(self, rule: str) -> str:
         """An output that no earlier run has made, so that a publishing rule runs every time."""
-        return self.path(f"cache/published/{rule}-{self.run}")
+        return self.path(f"cache/published/{rule}-{self._run}")
 
     def inputs(self, wildcards: Any) -> list[str]:
         """A step's inputs. Their keys say all about them, so their dates must not count."""
@@ -134,7 +135,11 @@ class Flow:
             with without_traceback():
                 if rule not in self._targets:
                     self._targets[rule] = self._plan_target(rule, self._source(checkpoints))
-            return [self.path(step.output) for step in self._targets[rule].inputs]
+                dated = [self._dated_plan(self._targets[rule])] if self._executes else []
+            return [
+                self.path(path)
+                for path in (*(s.output for s in self._targets[rule].inputs), *dated)
+            ]
 
         return inputs
 
@@ -171,7 +176,7 @@ class Flow:
         name = self.study.images if self.study.images in NAMED_SETS else str(source.resolve())
         inventory = take_inventory(self.study, source, self.out, remember=self._executes)
         results.check_same_images(self.out, name, list(inventory.files))
-        plan, key = Plan(self.study, inventory, self._steps), f"{rule}-{self.run}"
+        plan, key = Plan(self.study, inventory, self._steps), f"{rule}-{self._run}"
         if rule == "publish":
             target = publish_results(plan, key, name)
         else:
@@ -183,6 +188,17 @@ class Flow:
             listing = {"entries": inventory.entries, "hashes": inventory.hashes}
             write_json(self.out / inventory.listing, listing)
         return target
+
+    def _dated_plan(self, target: Step) -> str:
+        """A file that is rewritten when the plan changes.
+
+        Another workflow asks for our tables by name and not for the stamp. This tells Snakemake that
+        they are out of date, even if every step is in the cache.
+        """
+        name, keys = f"cache/{target.rule}.txt", digest([step.key for step in target.inputs])
+        if not (self.out / name).exists() or (self.out / name).read_text() != keys:
+            (self.out / name).write_text(keys)
+        return name
 
     def _freeze(self, steps: list[Step]) -> int:
         """Make the steps known to the rules, leave specs for those still to do, and count those."""
