@@ -19,4 +19,5 @@ def fill(name: str, text: str) -> None:
     pages = [page for page in DOCS.glob("*.md") if pattern.search(page.read_text("utf-8"))]
     if len(pages) != 1:
         raise LookupError(f"{len(pages)} pages have a table called {name}, and one should.")
-    pages[0].write_text(pattern.sub(lambda _: text + "\n", pages[0].read_text("utf-8")), "utf-8")
+    filled = pattern.sub(lambda _: text + "\n", pages[0].read_text("utf-8"), count=1)
+    pages[0].write_text(filled, "utf-8")

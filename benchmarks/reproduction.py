@@ -168,9 +168,9 @@ def run_all(data: Path, results: Path) -> str:
     for study in sorted(set(STUDIES.glob("*.yaml")) - {STUDIES / "zhang-graz-01.yaml"}):
         images = data / ("caltech5" if "data/caltech5" in study.read_text() else "caltech101")
         cost = measure("pictolex", "run", images, "--config", study, "--out", results / study.stem)
-        rows.append([f"`{study.name}`", f"{cost.seconds:.0f}"])
+        rows.append([f"`{study.name}`", f"{cost.seconds:.0f}", f"{cost.largest_gb:.1f}"])
         print(*rows[-1], flush=True)
-    return markdown(["study", "seconds"], rows)
+    return markdown(["study", "seconds", "largest process, GB"], rows)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ rule step:
     conda:
         flow.environment
     threads: flow.threads
+    priority: flow.priority
     resources:
         mem_mb=flow.memory_mb,
         runtime=flow.minutes,

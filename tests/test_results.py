@@ -124,7 +124,7 @@ def test_a_shard_of_unreadable_files_opens_with_the_rest(tmp_path):
         ({"images": "empty"}, "Found no images"),
         ({"classes": ["bars"]}, "one class"),
         ({"classes": ["bars", "disks"]}, "Did you mean 'discs'"),
-        ({"spilt": {}}, "Did you mean 'split'"),
+        ({"method": "bow"}, "Did you mean 'methods'"),
         ({"split": {"train": 12}}, "lower `split.train` to 11"),
         ({"methods": {"bow": {"vocabulary": {"size": 90_000}}}}, "too few for 90,000 words"),
     ],

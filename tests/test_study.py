@@ -128,6 +128,15 @@ methods:
     assert variants[4].folder == "pouches/vocabulary.size=7,pouches.size=0"
 
 
+def test_whole_sections_can_be_swept(study):
+    text = (
+        "images: x\nmethods: {fisher: {sweep: {encoding: [{per_word: no}, {per_word: yes}, vlad]}}}"
+    )
+    variants = study(text).variants
+    assert [v.method.encoding.per_word for v in variants] == [False, True, True]
+    assert variants[2].point == {"encoding": "vlad"}
+
+
 def test_a_joined_branch_follows_changes_to_the_main_one(study):
     text = """images: x
 methods: {fisher: {features: {max_side: 99}, join: {coarse: no}, join.colour.pca.size: 8}}"""

@@ -17,6 +17,7 @@ from pictolex.images.read import UnreadableImage
 from pictolex.method import Method
 from pictolex.settings import validated
 from pictolex.stages.base import Record, Table
+from pictolex.stages.features import SharedImage
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
@@ -64,7 +65,8 @@ class Model:
 
     def encode(self, image: ImageLike) -> Record:
         """One image's blocks."""
-        encodings = {branch: encode({"image": image}) for branch, encode in self._encoders.items()}
+        shared = {"image": SharedImage(image)}
+        encodings = {branch: encode(shared) for branch, encode in self._encoders.items()}
         record = joined(encodings)
         return {name: record[name] for block in self.blocks for name in block.columns}
 

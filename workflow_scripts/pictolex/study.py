@@ -1,6 +1,7 @@
 """A study: some images, how to split them, and the methods to compare."""
 
 import itertools
+import json
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -13,10 +14,13 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from pictolex.errors import InputError
 from pictolex.method import Method, build_method, suggest_setting
 from pictolex.presets import BEST, COMPARED, PRESETS
+from pictolex.provenance import digest
 from pictolex.settings import Names, Settings, match, plain, validated
 from pictolex.stages.base import require
 
 MOST_RUNS = 20_000
+ONLY_METHOD = "train_only"
+"""The key beside a study's own by which `pictolex train` passes on --method."""
 Globs = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
@@ -71,7 +75,10 @@ class Variant:
     def folder(self) -> str:
         """Where its results go, under `methods/` and `models/`."""
         point = ",".join(f"{name}={value}" for name, value in self.point.items())
-        return "/".join(filter(None, [self.name, re.sub(r"[^\w.,=+-]", "_", point)]))
+        safe = re.sub(r"[^\w.,=+-]", "_", point)[:200]
+        return "/".join(
+            filter(None, [self.name, safe if safe == point else f"{safe}-{digest(point)}"])
+        )
 
 
 class Study(Settings):
@@ -201,9 +208,11 @@ def _typed(dotted: str, given: Any, values: Any) -> tuple[str, Any]:
     for part in dotted.split("."):
         names.append(match(part, values))
         values = values.get(names[-1], False)
-    if isinstance(values, dict):
+    if isinstance(given, Mapping):
+        values = json.dumps(given)
+    elif isinstance(values, dict):
         short = [key for key in ("enabled", "kind", "size") if key in values]
         values = values[short[-1 if str(given).isdigit() else 0]] if short else given
     if isinstance(values, list):
         values = "+".join(map(str, values))
-    return ".".join(names), str(values) if isinstance(values, dict) else values
+    return ".".join(names), values

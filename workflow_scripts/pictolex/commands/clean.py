@@ -85,5 +85,5 @@ def _needed(study: Study, out: Path) -> set[str]:
             *plan.results.values(),
             *(s for run in plan.models(None) for s in run.ends),
         ]
-        keys |= {step.key for step in with_ancestors(ends)}
+        keys |= {step.key for step in with_ancestors(ends)} | {Path(plan.inventory.listing).stem}
     return keys

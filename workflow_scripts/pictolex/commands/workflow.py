@@ -22,7 +22,7 @@ def run(options: argparse.Namespace) -> None:
         warm.start()  # It imports its libraries while this process imports Snakemake.
     from pictolex.compute.threads import available_cores
     from pictolex.pipeline.inventory import NAMED_SETS
-    from pictolex.study import parse_study
+    from pictolex.study import ONLY_METHOD, parse_study
     from pictolex.study_file import given_study, overlaid
 
     given = given_study(
@@ -42,7 +42,9 @@ def run(options: argparse.Namespace) -> None:
         find_images(images)  # Says what is wrong, before a results folder is made for nothing.
     results.claim(out)
     frozen = out / "cache/study.json"
-    write_json(frozen, overlaid([given, {"images": str(images), "out": str(out), "method": only}]))
+    write_json(
+        frozen, overlaid([given, {"images": str(images), "out": str(out), ONLY_METHOD: only}])
+    )
 
     arguments = ["all" if options.command == "run" else "models"]
     arguments += ["--snakefile", snakefile(), "--directory", str(out), "--configfile", str(frozen)]

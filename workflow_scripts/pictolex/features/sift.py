@@ -8,8 +8,9 @@ import numpy as np
 
 from pictolex.compute import simd
 from pictolex.compute.jit import inlined
+from pictolex.features.grid import CELLS
 
-CELLS, ORIENTATIONS = 4, 8
+ORIENTATIONS = 8
 SIZE = CELLS * CELLS * ORIENTATIONS
 _CLIP = 0.2
 _LANES = 16

@@ -33,11 +33,12 @@ from pictolex.pipeline.steps import (
     dataset_step,
     output_of,
     spec_of,
+    steps_ahead,
     with_ancestors,
 )
 from pictolex.pipeline.worker import explain_failure
 from pictolex.provenance import digest
-from pictolex.study import parse_study
+from pictolex.study import ONLY_METHOD, parse_study
 from pictolex.study_file import given_study
 
 
@@ -59,7 +60,7 @@ class Flow:
         self.is_main = workflow.modifier.is_main_snakefile()
         with without_traceback():
             given = self._given() if self.is_main else dict(config)
-            self._only = given.pop("method", None)
+            self._only = given.pop(ONLY_METHOD, None)
             self.study = parse_study(given)
             self.out = Path(self.study.out).expanduser().absolute()
             # Another workflow names our outputs as it spelt `out`.
@@ -119,6 +120,10 @@ class Flow:
     def threads(self, wildcards: Any) -> int:
         """A step's threads."""
         return self._spec(wildcards.key)["threads"]
+
+    def priority(self, wildcards: Any) -> int:
+        """Steps with the longest way ahead go first, so that no core idles at the end."""
+        return self._spec(wildcards.key)["priority"]
 
     def memory_mb(self, wildcards: Any, threads: int, attempt: int) -> int:
         """A step's memory."""
@@ -192,7 +197,7 @@ class Flow:
     def _dated_plan(self, target: Step) -> str:
         """A file that is rewritten when the plan changes.
 
-        Another workflow asks for our tables by name and not for the stamp. This tells Snakemake that
+        Another workflow asks for our tables by name, not for the stamp. This tells Snakemake that
         they are out of date, even if every step is in the cache.
         """
         name, keys = f"cache/{target.rule}.txt", digest([step.key for step in target.inputs])
@@ -206,14 +211,14 @@ class Flow:
         alike = Counter(step.rule for step in pending)
         local = self._workflow.local_exec
         cores = (self._workflow._cores or 1) if local else resources.CLUSTER_THREADS
+        ahead = steps_ahead(steps)
         for step in steps:
-            spec = self._specs[step.key] = step.spec()
+            spec = self._specs[step.key] = step.spec() | {"priority": ahead[step]}
             spec["threads"] = resources.threads(spec, cores, alike[step.rule] or 1 if local else 1)
         if not self._executes:
             return len(pending)
         forced = self._workflow.dag_settings.forceall or self._workflow.dag_settings.forcerun
-        if local and not self._uses_conda and len(pending) > 1:
-            warm.start()
+        warm.use(local and not self._workflow.deployment_settings.deployment_method)
         for step in pending:
             (self.out / step.output).unlink(missing_ok=True)  # It may be there, but cut off.
         # A finished step runs again if one of its inputs has to.

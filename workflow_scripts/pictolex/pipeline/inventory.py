@@ -32,10 +32,10 @@ class Inventory:
         return dict(sorted(zip(self.hashes, (entry.file for entry in self.entries), strict=True)))
 
     @cached_property
-    def shards(self) -> list[dict[str, str]]:
-        """`files`, cut by the hashes' leading bits."""
+    def shards(self) -> dict[str, dict[str, str]]:
+        """`files`, cut by the hashes' leading bits. Each shard is under a digest of its hashes."""
         cuts = _halve(list(self.files), 0, 0)
-        return [{image: self.files[image] for image in shard} for shard in cuts if shard]
+        return {digest(cut): {image: self.files[image] for image in cut} for cut in cuts if cut}
 
     @cached_property
     def identity(self) -> str:

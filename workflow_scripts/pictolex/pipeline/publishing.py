@@ -4,7 +4,8 @@ from typing import Any
 
 from pictolex.chain import table_name
 from pictolex.pipeline import results
-from pictolex.pipeline.plan import Plan, Run
+from pictolex.pipeline.plan import Plan
+from pictolex.pipeline.runs import Run
 from pictolex.pipeline.steps import Step, with_ancestors
 
 

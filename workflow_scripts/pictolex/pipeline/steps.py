@@ -95,3 +95,12 @@ def with_ancestors(steps: Iterable[Step]) -> list[Step]:
     for step in steps:
         visit(step)
     return list(found)
+
+
+def steps_ahead(ordered: list[Step]) -> dict[Step, int]:
+    """For each of some steps, listed inputs first, the longest chain of those that wait for it."""
+    ahead = dict.fromkeys(ordered, 0)
+    for step in reversed(ordered):
+        for earlier in step.inputs:
+            ahead[earlier] = max(ahead[earlier], ahead[step] + 1)
+    return ahead

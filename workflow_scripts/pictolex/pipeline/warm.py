@@ -20,12 +20,12 @@ from pathlib import Path
 
 ADDRESS = "PICTOLEX_WARM"
 LAUNCHER = Path(__file__).with_name("launch.py")
-_started: list[subprocess.Popen] = []
+_addresses: list[str] = []
 
 
 def start() -> None:
     """Start the warm process for this run, where forking is safe. Jobs may connect at once."""
-    if sys.platform != "linux" or _started:
+    if sys.platform != "linux" or _addresses:
         return
     # Only this user can enter the folder. A socket's path must be short, so it is not in `out`.
     folder = tempfile.TemporaryDirectory(prefix="pictolex-", ignore_cleanup_errors=True)
@@ -35,10 +35,17 @@ def start() -> None:
     with socket.create_server(address, family=socket.AF_UNIX, backlog=4096) as listener:
         command = [sys.executable, "-P", str(LAUNCHER), "--serve", str(listener.fileno())]
         process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
-    os.environ[ADDRESS] = address
-    _started.append(process)
+    _addresses.append(address)
     for last_first in folder.cleanup, process.wait, process.kill:
         atexit.register(last_first)
+
+
+def use(wanted: bool) -> None:
+    """Say whether this run's jobs go to the warm process. A cluster's or conda's must not."""
+    os.environ.pop(ADDRESS, None)
+    if wanted:
+        start()
+        os.environ[ADDRESS] = _addresses[0] if _addresses else ""
 
 
 def serve(descriptor: int) -> int:

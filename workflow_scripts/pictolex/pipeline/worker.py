@@ -30,7 +30,7 @@ def run_job(output: str, log: str, threads: str) -> int:
         task = getattr(import_module(f"pictolex.tasks.{module}"), name)
         with using_threads(int(threads)):
             task(Job(root, path, spec))
-        Path(log).write_text(f"Wrote {output} with {spec['settings']}\n", "utf-8")
+        Path(log).write_text(f"Wrote {output} with {sys.executable}\n{spec['settings']}\n", "utf-8")
     except Exception as error:
         cause = explain_failure(error)
         with contextlib.suppress(OSError):

@@ -40,7 +40,7 @@ class HessianAffine(Detector):
 
     kind: Literal["hessian-affine"] = "hessian-affine"
     threshold: float | None = Field(default=None, gt=0)
-    """The weakest response that counts. Lower values find more regions."""
+    """The weakest response that counts. The default is 32, and less finds more regions."""
 
     def detect(self, grey: np.ndarray) -> "Regions":
         from pictolex.features.hessian import hessian_affine

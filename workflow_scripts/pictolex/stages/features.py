@@ -1,6 +1,7 @@
 """What all feature stages share: decoding at a bounded size."""
 
-from typing import TYPE_CHECKING, ClassVar
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -11,6 +12,15 @@ if TYPE_CHECKING:
     from pictolex.features.regions import Regions
 
 COLUMNS = (*PLACES, "descriptors")
+
+
+class SharedImage:
+    """An `image` that several branches describe, and that is decoded only once for them all."""
+
+    def __init__(self, source: Any) -> None:
+        from pictolex.images.read import read_image
+
+        self.read = cache(partial(read_image, source))
 
 
 class Features(Stage):
@@ -33,7 +43,9 @@ class Features(Stage):
         """The image at the size at which it is described, and to which `x` and `y` refer."""
         from pictolex.images.read import read_image
 
-        image = read_image(record["image"], max_side=self.max_side, colour=colour)
+        source = record["image"]
+        read = source.read if isinstance(source, SharedImage) else partial(read_image, source)
+        image = read(max_side=self.max_side, colour=colour)
         return rescale(image, max(1, min(self.min_side, self.max_side) / max(image.shape[:2])))
 
     def shapes(

@@ -36,7 +36,7 @@ def publish(job: Job) -> None:
         for name in copies:
             Path(scratch, name).rename(job.root / name)
     steps = (path for variant in job.details["steps"] for path in variant["steps"])
-    lines = [*_left_out(job), *filter_remarks(job, steps), "", _table(job), ""]
+    lines = [*_left_out(job, "images.parquet"), *filter_remarks(job, steps), "", _table(job), ""]
     print(
         visible("\n".join(lines)),
         f"Results are in {job.root.resolve()}: open report.html.",
@@ -71,7 +71,7 @@ def publish_models(job: Job) -> None:
         write_json(folder / MANIFEST, manifest, indent=2)
         print(f"Trained on {len(split.columns['label']):,} images: {folder.resolve()}")
     print(
-        *_left_out(job),
+        *_left_out(job, f"{(job.root / job.details['images']).resolve()}"),
         "Label new images with: pictolex predict MODEL PATH...",
         sep="\n",
         flush=True,
@@ -98,10 +98,10 @@ def _relink(root: Path, links: dict[str, str]) -> None:
             (root / name).symlink_to("../" * name.count("/") + target)
 
 
-def _left_out(job: Job) -> Iterable[str]:
+def _left_out(job: Job, where: str) -> Iterable[str]:
     tally = job.notes(job.details["images"])["tally"]
     if left_out := [f"{tally[s]:,} {s}" for s in ("unreadable", "duplicate") if tally.get(s)]:
-        yield f"Files left out: {' and '.join(left_out)}. `run` lists them in images.parquet."
+        yield f"Files left out: {' and '.join(left_out)}. {where} lists them, with the reasons."
     if tally["near-copy"]:
         yield f"{tally['near-copy']:,} images have near-copies, which stay on one side of a split."
 

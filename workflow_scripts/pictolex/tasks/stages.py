@@ -95,7 +95,7 @@ def predict(job: Job) -> None:
 
 
 def rebuilt(described: dict[str, Any]) -> Any:
-    """The stage that `plan.described` described."""
+    """The stage that `runs.described` described."""
     settings = dict(described)
     module, _, name = settings.pop("stage").partition(":")
     return getattr(import_module(module), name).model_validate(settings)
