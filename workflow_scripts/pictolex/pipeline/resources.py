@@ -23,8 +23,9 @@ def threads(spec: dict[str, Any], cores: int, alike: int) -> int:
     """Heavy jobs take all the cores. Light ones share them with the `alike` jobs of their rule."""
     if spec["rule"] in _SERIAL:
         return 1
-    sharded = "files" in spec["details"]
-    heavy = not sharded and (spec["decodes"] or spec["images"] > _MANY_IMAGES)
+    # A large training job has the machine to itself because of its memory.
+    large = spec["rule"] in ("training", "calibration") and spec["images"] > _MANY_IMAGES
+    heavy = large or (spec["decodes"] and "files" not in spec["details"])
     return max(1, min(cores if heavy else cores // alike, _MOST_THREADS))
 
 
