@@ -19,6 +19,8 @@ def test_the_demo_shows_that_arrangement_matters(tmp_path):
     for part in ("200 images in 4 classes", "like-with-like (50)", "±", "guessing", "report.html"):
         assert part in shown
     assert "jobid" not in shown
+    call("pictolex", "train", "--method", "pouches", cwd=tmp_path)
+    assert (tmp_path / "results/models/pouches/model.json").is_file()
     make_images(tmp_path / "photos")
     run(tmp_path)  # The demo's results may be replaced.
     assert [folder.name for folder in (tmp_path / "results/methods").iterdir()] == ["quick"]
@@ -133,7 +135,7 @@ def test_a_shard_of_unreadable_files_opens_with_the_rest(tmp_path):
 def test_a_mistake_stops_the_run_with_a_short_message(project, command, settings, message):
     (project / "empty").mkdir()
     shown = command(project, fails=True, **settings)
-    assert message in shown
+    assert shown.count(message) == 1
     assert len(shown.splitlines()) <= 4
     assert not list(project.glob("results/cache/words/*"))
 

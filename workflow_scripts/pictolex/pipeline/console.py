@@ -9,8 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pictolex.errors import visible
-from pictolex.pipeline.worker import LOGS_ARE_SHOWN
 
+LOGS_ARE_SHOWN = "PICTOLEX_LOGS_ARE_SHOWN"
+"""Set when the scheduling process prints a failed job's log, so that the job need not."""
 _QUIET_SECONDS = 10
 _NOISE = (
     "Assuming unrestricted",

@@ -75,7 +75,7 @@ class Flow:
         )
         self._steps = Steps(self.environment.read_text() if self._uses_conda else "")
         self._specs: dict[str, dict[str, Any]] = {}
-        self._targets: dict[str, Step] = {}
+        self._targets: dict[str, list[str]] = {}
         self._run = uuid.uuid4().hex[:12]
         settings = workflow.output_settings
         if self.is_main and workflow.is_main_process:
@@ -137,14 +137,14 @@ class Flow:
         """The input function of a publishing rule, which is what sets planning off."""
 
         def inputs(wildcards: Any) -> list[str]:
-            with without_traceback():
-                if rule not in self._targets:
-                    self._targets[rule] = self._plan_target(rule, self._source(checkpoints))
-                dated = [self._dated_plan(self._targets[rule])] if self._executes else []
-            return [
-                self.path(path)
-                for path in (*(s.output for s in self._targets[rule].inputs), *dated)
-            ]
+            if rule not in self._targets:
+                with without_traceback():
+                    target = self._plan_target(rule, self._source(checkpoints))
+                    dated = [self._dated_plan(target)] if self._executes else []
+                self._targets[rule] = [*(step.output for step in target.inputs), *dated]
+                # Planning makes and removes files, of which Snakemake may remember otherwise.
+                self._workflow.iocache.deactivate()
+            return list(map(self.path, self._targets[rule]))
 
         return inputs
 

@@ -36,6 +36,7 @@ def hand_over(address: str, arguments: list[str]) -> int | None:
 def main(arguments: list[str]) -> int:
     """Run one job, or with `--serve`, be the warm process."""
     address = os.environ.get("PICTOLEX_WARM")
+    arguments = [*arguments, os.environ.get("PICTOLEX_LOGS_ARE_SHOWN", "")]
     if (
         address
         and arguments[0] != "--serve"

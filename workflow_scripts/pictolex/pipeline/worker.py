@@ -1,7 +1,6 @@
 """Running one job, and leaving the cause in its log if it fails."""
 
 import contextlib
-import os
 import sys
 import traceback
 from importlib import import_module
@@ -11,11 +10,8 @@ from pictolex.errors import DamagedFile, InputError, describe
 from pictolex.files import read_json
 from pictolex.pipeline.steps import spec_of
 
-LOGS_ARE_SHOWN = "PICTOLEX_LOGS_ARE_SHOWN"
-"""Set when the scheduling process prints a failed job's log, so that the job need not."""
 
-
-def run_job(output: str, log: str, threads: str) -> int:
+def run_job(output: str, log: str, threads: str, log_is_shown: str = "") -> int:
     """Make one step's output, and return the exit code."""
     path = Path(output)
     root = path.parents[2]
@@ -35,9 +31,7 @@ def run_job(output: str, log: str, threads: str) -> int:
         cause = explain_failure(error)
         with contextlib.suppress(OSError):
             Path(log).write_text(cause + "\n", "utf-8", "backslashreplace")
-        if not (
-            os.environ.get(LOGS_ARE_SHOWN) and Path(log).is_file() and Path(log).stat().st_size
-        ):
+        if not (log_is_shown and Path(log).is_file() and Path(log).stat().st_size):
             print(f"pictolex: {cause}", file=sys.stderr, flush=True)
         return 1
     return 0
