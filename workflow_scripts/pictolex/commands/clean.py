@@ -9,6 +9,7 @@ from tabulate import tabulate
 
 from pictolex.errors import InputError
 from pictolex.files import PARTIAL
+from pictolex.images.walk import RESULTS_MARKER
 from pictolex.pipeline import results
 from pictolex.pipeline.inventory import NAMED_SETS, take_inventory
 from pictolex.pipeline.plan import Plan
@@ -25,7 +26,7 @@ def clean(options: argparse.Namespace) -> None:
     studies = [parse_study(given_study([file], {"out": options.out})) for file in files]
     folders = {Path(s.out).expanduser().resolve() for s in studies}
     for out in sorted(folders) or [Path(options.out or "results")]:
-        if not (out / results.MARKER).exists():
+        if not (out / RESULTS_MARKER).exists():
             raise InputError(f"{out} is not a results folder. Name one with --out.")
         own = [study for study in studies if Path(study.out).expanduser().resolve() == out]
         _clean(out, own, frees=bool(own) and not options.dry_run)

@@ -209,12 +209,11 @@ class Flow:
         """Make the steps known to the rules, leave specs for those still to do, and count those."""
         pending = [step for step in steps if not results.is_whole(self.out / step.output)]
         alike = Counter(step.rule for step in pending)
-        local = self._workflow.local_exec
-        cores = (self._workflow._cores or 1) if local else resources.CLUSTER_THREADS
+        local, cores = self._workflow.local_exec, self._workflow._cores
         ahead = steps_ahead(steps)
         for step in steps:
             spec = self._specs[step.key] = step.spec() | {"priority": ahead[step]}
-            spec["threads"] = resources.threads(spec, cores, alike[step.rule] or 1 if local else 1)
+            spec["threads"] = resources.threads(spec, cores, alike[step.rule] if local else 1)
         if not self._executes:
             return len(pending)
         forced = self._workflow.dag_settings.forceall or self._workflow.dag_settings.forcerun

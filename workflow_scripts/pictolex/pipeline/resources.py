@@ -1,10 +1,10 @@
 """What a job asks the scheduler for. Estimates are generous, and double on each retry."""
 
 import math
+import sys
 from typing import Any
 
-CLUSTER_THREADS = 4
-_MOST_THREADS = 16
+_MOST_THREADS, _WITHOUT_LIMIT = 16, 2
 _MANY_IMAGES = 5000
 _SERIAL = {"dataset", "images", "split", "all_splits", "all_predictions", "scores", "search_index"}
 # Megabytes: to start with, for each thousand images, and at most.
@@ -19,14 +19,16 @@ _USUAL_MEMORY = (1500, 5, 16_000)
 _DECODER_MB = 250  # One thread's worth of a very large photo.
 
 
-def threads(spec: dict[str, Any], cores: int, alike: int) -> int:
+def threads(spec: dict[str, Any], cores: int | None, alike: int) -> int:
     """Heavy jobs take all the cores. Light ones share them with the `alike` jobs of their rule."""
     if spec["rule"] in _SERIAL:
         return 1
+    if not cores or cores == sys.maxsize:  # A cluster run that names no cores.
+        cores = _WITHOUT_LIMIT
     # A large training job has the machine to itself because of its memory.
     large = spec["rule"] in ("training", "calibration") and spec["images"] > _MANY_IMAGES
     heavy = large or (spec["decodes"] and "files" not in spec["details"])
-    return max(1, min(cores if heavy else cores // alike, _MOST_THREADS))
+    return max(1, min(cores if heavy else cores // max(alike, 1), _MOST_THREADS))
 
 
 def memory_mb(spec: dict[str, Any], threads: int, attempt: int) -> int:

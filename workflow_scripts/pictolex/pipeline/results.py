@@ -10,8 +10,8 @@ from typing import IO, Any
 
 from pictolex.errors import InputError, some
 from pictolex.files import read_json, write_json
+from pictolex.images.walk import RESULTS_MARKER
 
-MARKER = ".pictolex"
 TABLES = ("images.parquet", "splits.parquet", "predictions.parquet", "scores.parquet")
 RESULTS = (*TABLES, "report.html")
 _OURS = (*RESULTS, "methods", "models", "cache")
@@ -23,7 +23,9 @@ def check_ours(out: Path) -> None:
     """Refuse a folder in which we would replace something of the user's."""
     if out.exists() and not out.is_dir():
         raise InputError(f"The results folder {out} is a file. Choose another with `out` or --out.")
-    if not (out / MARKER).exists() and (taken := [n for n in _OURS if os.path.lexists(out / n)]):
+    if not (out / RESULTS_MARKER).exists() and (
+        taken := [n for n in _OURS if os.path.lexists(out / n)]
+    ):
         raise InputError(
             f"{out.absolute()} already holds {some(taken)}, which pictolex did not write and would "
             "replace. Choose another folder with `out` or --out."
@@ -38,7 +40,7 @@ def claim(out: Path) -> None:
     check_ours(out)
     try:
         out.mkdir(parents=True, exist_ok=True)
-        (out / MARKER).touch()
+        (out / RESULTS_MARKER).touch()
         (out / "cache").mkdir(exist_ok=True)
         lock = (out / "cache/lock").open("a+")
     except OSError as error:
@@ -76,7 +78,7 @@ def signature(source: str, hashes: Sequence[str]) -> dict[str, Any]:
 
 def check_same_images(out: Path, source: str, hashes: Sequence[str]) -> None:
     """Refuse to replace the results of other images. The demo's are nobody's loss."""
-    marker = out / MARKER
+    marker = out / RESULTS_MARKER
     old = read_json(marker) if marker.is_file() and marker.stat().st_size else {"images": source}
     if old["images"] in (source, "demo") or not any(
         (out / n).exists() for n in (*RESULTS, "models")
@@ -91,7 +93,7 @@ def check_same_images(out: Path, source: str, hashes: Sequence[str]) -> None:
 
 def sign(out: Path, images: dict[str, Any]) -> None:
     """Record whose results the folder holds."""
-    write_json(out / MARKER, images)
+    write_json(out / RESULTS_MARKER, images)
 
 
 def is_whole(path: Path) -> bool:
