@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from pictolex.errors import InputError
-from pictolex.images.split import assign_folds, check_counts, draw_split
+from pictolex.images.folds import assign_folds
+from pictolex.images.split import check_counts, draw_split
 
 
 def catalogue(labels, groups=None, given=None):

@@ -13,8 +13,6 @@ from pictolex.images.masks import check_masks
 from pictolex.images.table import TABLE_EXTENSIONS, read_table
 from pictolex.images.walk import selector, walk
 
-__all__ = ["Entry", "find_images", "walk_images"]
-
 _NOT_CLASSES = {*SIDES, "val", "valid", "validation", "images", "imgs", "annotations"}
 
 

@@ -15,8 +15,6 @@ import numpy as np
 from pictolex.errors import InputError, some
 from pictolex.images.folds import assign_folds, rows_by_value
 
-__all__ = ["assign_folds", "check_counts", "draw_split"]
-
 _DEFAULT_SHARE = 0.7
 
 
