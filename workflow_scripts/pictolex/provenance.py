@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from functools import cache
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,10 @@ def code_digest(*modules: str) -> str:
 @cache
 def library_version(module: str) -> str:
     """The installed version of one of `LIBRARIES`."""
-    return metadata.version(LIBRARIES[module])
+    try:
+        return metadata.version(LIBRARIES[module])
+    except metadata.PackageNotFoundError:  # conda packages OpenCV under another name.
+        return import_module(module).__version__
 
 
 @cache
