@@ -1,3 +1,18 @@
+checkpoint libraries:
+    """Under conda, list the versions that jobs compute with. They are part of every key."""
+    output:
+        flow.output("libraries"),
+    log:
+        flow.log("libraries"),
+    localrule: True
+    conda:
+        flow.environment
+    params:
+        launch=flow.launcher,
+    shell:
+        "{params.launch} {output:q} {log:q} 1"
+
+
 checkpoint dataset:
     """Draw the demo, or download a named set."""
     output:

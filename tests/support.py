@@ -1,6 +1,7 @@
 """Small sets of drawn images, and running the real commands on them."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -88,6 +89,22 @@ def snakemake(folder, *options, home=HOME, fails=False, **settings):
     """Plain `snakemake` on a study."""
     given = ["--configfile", write_study(folder, **settings), "--snakefile", home / "Snakefile"]
     return call("snakemake", *given, "--cores", 2, *options, cwd=folder, fails=fails)
+
+
+def copy_checkout(home):
+    """A checkout that a test may edit or build."""
+    for name in ("rules", "envs", "profiles", "workflow_scripts"):
+        shutil.copytree(HOME / name, home / name)
+    for name in (
+        "Snakefile",
+        "config.yaml",
+        "pyproject.toml",
+        "README.md",
+        "LICENSE",
+        ".gitignore",
+    ):
+        shutil.copy(HOME / name, home)
+    return home
 
 
 def table(folder, name, out="results"):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tests.support import (
-    HOME,
     QUICK,
     SMALL,
     call,
+    copy_checkout,
     make_images,
     picture,
     rebuilt,
@@ -52,10 +52,7 @@ def test_a_new_or_replaced_image_redoes_at_most_two_shards(project):
 
 
 def test_editing_a_stage_reruns_it_and_what_follows(project):
-    home = project / "checkout"
-    for name in ("rules", "envs", "workflow_scripts"):
-        shutil.copytree(HOME / name, home / name)
-    shutil.copy(HOME / "Snakefile", home)
+    home = copy_checkout(project / "checkout")
     snakemake(project, home=home)
     with (home / "workflow_scripts/pictolex/encoding/pouches.py").open("a") as source:
         source.write("EDITED = True\n")

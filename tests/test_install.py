@@ -14,7 +14,7 @@ import zipfile
 import pytest
 import yaml
 
-from tests.support import HOME, call, make_images, table, write_study
+from tests.support import HOME, call, copy_checkout, make_images, table, write_study
 
 
 def files_under(folder):
@@ -24,18 +24,7 @@ def files_under(folder):
 
 
 def test_a_wheel_and_a_git_url_install_the_whole_pipeline(project):
-    source = project / "source"
-    for name in ("rules", "envs", "profiles", "workflow_scripts"):
-        shutil.copytree(HOME / name, source / name)
-    for name in (
-        "Snakefile",
-        "config.yaml",
-        "pyproject.toml",
-        "README.md",
-        "LICENSE",
-        ".gitignore",
-    ):
-        shutil.copy(HOME / name, source)
+    source = copy_checkout(project / "source")
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org"]
     for command in ["init", "-q"], ["add", "."], ["commit", "-qm", "All"]:
         subprocess.run([*git, *command], check=True)

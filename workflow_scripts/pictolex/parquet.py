@@ -19,7 +19,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pictolex.errors import DamagedFile
-from pictolex.files import replacing
 from pictolex.stages.base import Record, Table
 
 _GROUP_BYTES = 8_000_000
@@ -64,7 +63,7 @@ def write_parts(
         "write_page_checksum": True,
         "write_batch_size": 64 if any(leaves.values()) else 16_384,
     }
-    with replacing(path) as temporary, pq.ParquetWriter(temporary, schema, **options) as writer:
+    with pq.ParquetWriter(path, schema, **options) as writer:
         while table is not None:
             writer.write_table(table)
             table = next(tables, None)
@@ -126,19 +125,32 @@ def read_records(
         raise LookupError(f"No row for the image {images[position]} in {paths[0].parent}")
 
 
+def is_damaged(path: Path) -> bool:
+    """Whether any page of a file fails its checksum."""
+    try:
+        with _opened(path) as file:
+            _notes(file)
+            for group in range(file.num_row_groups):
+                file.read_row_group(group, use_threads=False)
+    except DamagedFile:
+        return True
+    return False
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     with pa.OSFile(str(path)) as source:
         try:
             yield pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
         except (OSError, pa.ArrowException, ValueError, KeyError) as error:
-            if isinstance(error, MemoryError):
+            # Arrow reports bad contents as an OSError too, but only the system's has a number.
+            if isinstance(error, MemoryError) or getattr(error, "errno", None):
                 raise
             raise DamagedFile(path) from error
 
 
 def _notes(file: pq.ParquetFile) -> dict[str, Any]:
-    return json.loads(file.metadata.metadata[_NOTES.encode()])
+    return json.loads((file.metadata.metadata or {})[_NOTES.encode()])
 
 
 def _size(value: Any) -> int:

@@ -8,12 +8,12 @@ from pathlib import Path
 from tabulate import tabulate
 
 from pictolex.errors import InputError
-from pictolex.files import PARTIAL
+from pictolex.files import PARTIAL, read_json
 from pictolex.images.walk import RESULTS_MARKER
 from pictolex.pipeline import results
 from pictolex.pipeline.inventory import NAMED_SETS, take_inventory
 from pictolex.pipeline.plan import Plan
-from pictolex.pipeline.steps import Steps, conda_environment, dataset_step, with_ancestors
+from pictolex.pipeline.steps import Steps, dataset_step, libraries_step, with_ancestors
 from pictolex.study import Study, parse_study
 from pictolex.study_file import given_study
 
@@ -56,9 +56,7 @@ def _clean(out: Path, studies: list[Study], frees: bool) -> None:
             if frees:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
     if frees:
-        for link in (out / "methods").rglob("*.parquet"):
-            if link.is_symlink() and not link.exists():
-                link.unlink()
+        results.remove_links(out, [link for link in results.our_links(out) if not link.exists()])
     rows = [(stage, size, unneeded[stage]) for stage, size in sizes.most_common()]
     rows.append(("total", sizes.total(), unneeded.total()))
     table = [(stage, size / 1e6, spare / 1e6)[: 3 if studies else 2] for stage, size, spare in rows]
@@ -73,8 +71,8 @@ def _clean(out: Path, studies: list[Study], frees: bool) -> None:
 
 def _needed(study: Study, out: Path) -> set[str]:
     """The keys of a study's results and models, with and without conda."""
-    keys = set()
-    for steps in Steps(), Steps(conda_environment().read_text()):
+    keys, listed = {libraries_step().key}, out / libraries_step().output
+    for steps in [Steps(), Steps(read_json(listed))] if listed.exists() else [Steps()]:
         source = Path(study.images).expanduser()
         if study.images in NAMED_SETS:
             dataset = dataset_step(steps, study.images)

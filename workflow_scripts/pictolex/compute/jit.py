@@ -1,14 +1,25 @@
-"""Numba compilation with a cache that cannot go stale."""
+"""Numba compilation, with a cache that is safe to share between processes and machines."""
 
+import contextlib
+import pickle
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 import platformdirs
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.registry import cpu_target
+from numba.core.serialize import dumps
 
-from pictolex.provenance import code_digest
+from pictolex.files import replacing
+from pictolex.provenance import code_digest, digest, edited_files
 
+PROCESSOR: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
+"""What Numba compiles for: the platform, the processor's name and its features."""
 # Sums may be reordered and fused so that they vectorise. Infinities keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS: dict[str, Any] = {
@@ -19,16 +30,42 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class _Cache(NullCache):
+    """One file for each processor, version of the source, function and signature.
+
+    Numba's own cache misses edits to callees in other files. It also numbers its files through a
+    shared index, so two processes that compile at once can end up loading each other's code.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._modules, self._name = [function.__module__], function.__qualname__
+
+    def load_overload(self, sig: Any, target_context: Any) -> CompileResult | None:
+        try:
+            stored = self._file(sig).read_bytes()
+        except OSError:
+            return None
+        target_context.refresh()
+        return CompileResult._rebuild(target_context, *pickle.loads(stored))
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals or edited_files(self._modules):
+            return
+        # Without a writable cache folder, kernels are compiled again in each process.
+        with contextlib.suppress(OSError), replacing(self._file(sig)) as temporary:
+            temporary.write_bytes(dumps(cres._reduce()))
+
+    def _file(self, signature: Any) -> Path:
+        processor = digest([PROCESSOR, sys.implementation.cache_tag])
+        key = digest([self._modules, code_digest(self._modules), str(signature)])
+        return platformdirs.user_cache_path("pictolex") / processor / f"{self._name}-{key}"
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It releases the GIL, so threads run it in parallel."""
-    # Numba's own cache misses edits to callees in other files, and fails in a read-only install.
-    folder = platformdirs.user_cache_path("pictolex") / code_digest(function.__module__)
-    config: Any = numba.config
-    usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    finally:
-        config.CACHE_DIR = usual
+    compiled: Any = numba.njit(**_OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,3 +80,19 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def check_array(array: np.ndarray, shape: tuple[int | None, ...], dtype: Any = None) -> None:
+    """Kernels do not check their bounds, so their callers must. None stands for any length."""
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+    )
+    if not fits or (dtype and array.dtype != dtype):
+        wanted = np.dtype(dtype or array.dtype)
+        raise ValueError(f"{array.dtype} {array.shape} where {wanted} {shape} is needed")
+
+
+def check_indices(indices: np.ndarray, length: int) -> None:
+    """As `check_array`, for numbers that a kernel looks up among `length` rows."""
+    if indices.dtype.kind != "i" or indices.min(initial=0) < 0 or indices.max(initial=-1) >= length:
+        raise ValueError(f"indices that are not all among {length} rows")

@@ -13,10 +13,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+from pictolex.compute.jit import PROCESSOR
+
+_FEATURES = PROCESSOR[2].split(",")
 REGISTER_LANES = 16 if "+avx512f" in _FEATURES else 8
 _HAS_BYTE_PRODUCTS = ("+avx512vnni" if REGISTER_LANES == 16 else "+avxvnni") in _FEATURES
 _I32 = ir.IntType(32)

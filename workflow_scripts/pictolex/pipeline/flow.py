@@ -31,6 +31,7 @@ from pictolex.pipeline.steps import (
     Steps,
     conda_environment,
     dataset_step,
+    libraries_step,
     output_of,
     spec_of,
     steps_ahead,
@@ -73,7 +74,7 @@ class Flow:
         self._uses_conda = any(
             m.name == "CONDA" for m in workflow.deployment_settings.deployment_method
         )
-        self._steps = Steps(self.environment.read_text() if self._uses_conda else "")
+        self._steps = Steps()
         self._specs: dict[str, dict[str, Any]] = {}
         self._targets: dict[str, list[str]] = {}
         self._run = uuid.uuid4().hex[:12]
@@ -168,6 +169,10 @@ class Flow:
     def _source(self, checkpoints: Any) -> Path:
         """The folder or table of images, once whatever makes it has run."""
         (results.claim if self._executes else results.check_ours)(self.out)
+        if self._uses_conda:
+            self._freeze([step := libraries_step()])
+            listed = Path(checkpoints.libraries.get(key=step.key).output[0])
+            self._steps = Steps(read_json(listed))
         if self.study.images in NAMED_SETS:
             step = dataset_step(self._steps, self.study.images)
             self._freeze([step])

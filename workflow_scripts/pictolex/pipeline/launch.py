@@ -17,6 +17,7 @@ def import_package() -> None:
     assert spec and spec.loader
     sys.modules["pictolex"] = module_from_spec(spec)
     spec.loader.exec_module(sys.modules["pictolex"])
+    __import__("pictolex.provenance")  # It notes the state of the source before any more is run.
 
 
 def hand_over(address: str, arguments: list[str]) -> int | None:

@@ -57,7 +57,7 @@ class Plan:
     def _gathered(
         self, rule: str, settings: dict[str, Any], inputs: Iterable[Step], runs: list[Any]
     ) -> Step:
-        size = {"details": {"runs": runs}, "images": self.images.images * len(runs)}
+        size: dict[str, Any] = {"details": {"runs": runs}, "images": self.images.images * len(runs)}
         return self._add(rule, f"scores:{rule}", settings, inputs, runs, **size)
 
     def _report(self, scores: Step) -> Step:

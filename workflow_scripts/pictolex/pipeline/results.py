@@ -3,6 +3,7 @@
 import atexit
 import fcntl
 import os
+import re
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,9 @@ TABLES = ("images.parquet", "splits.parquet", "predictions.parquet", "scores.par
 RESULTS = (*TABLES, "report.html")
 _OURS = (*RESULTS, "methods", "models", "cache")
 _REMEMBERED = 200
+_LAST_BYTES = {".parquet": b"PAR1", ".html": b"</html>", ".json": b"}"}
+_TARGET = re.compile(r"(\.\./)+cache/(?P<rule>\w+)/[0-9a-f]{20}\.parquet")
+_LINK_NAME = r"/repeat-\d+/{rule}(-[\w-]+)?\.parquet(/part-\d+\.parquet)?$"
 _locks: dict[Path, IO[str]] = {}
 
 
@@ -97,12 +101,33 @@ def sign(out: Path, images: dict[str, Any]) -> None:
 
 
 def is_whole(path: Path) -> bool:
-    """Whether a cached result is there, and ends as it should. A cut-off one is not."""
+    """Whether a cached result is there, and ends as it should. Raises if it cannot be read."""
     if not path.suffix:
         return path.is_dir()
     try:
         with path.open("rb") as file:
-            file.seek(-8, os.SEEK_END)
-            return file.read().rstrip().endswith(b"</html>" if path.suffix == ".html" else b"PAR1")
-    except OSError:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 8))
+            return file.read().rstrip().endswith(_LAST_BYTES[path.suffix])
+    except FileNotFoundError:
         return False
+
+
+def our_links(out: Path) -> list[Path]:
+    """The links from `methods/` into the cache that a run made. Any others are the user's."""
+    links = []
+    for folder, _, names in os.walk(out / "methods"):
+        for link in filter(Path.is_symlink, (Path(folder, name) for name in names)):
+            target = _TARGET.fullmatch(str(link.readlink()))
+            if target and re.search(_LINK_NAME.format(rule=target["rule"]), str(link)):
+                links.append(link)
+    return links
+
+
+def remove_links(out: Path, links: Sequence[Path]) -> None:
+    """Remove some links, and the folders that this leaves empty."""
+    for link in links:
+        link.unlink()
+    folders = {folder for link in links for folder in link.relative_to(out).parents[:-1]}
+    for folder in sorted(folders, reverse=True):
+        if not any((out / folder).iterdir()):
+            (out / folder).rmdir()

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from pictolex.chain import Link, blocks_of, prefix, route, storable, table_name
 from pictolex.pipeline.inventory import Inventory
 from pictolex.pipeline.steps import Step, Steps
-from pictolex.provenance import code_digest
 from pictolex.settings import Settings
 from pictolex.study import Variant
 
@@ -18,10 +17,6 @@ def described(stage: Settings) -> dict[str, Any]:
     return {"stage": f"{kind.__module__}:{kind.__name__}", **stage.model_dump(mode="json")}
 
 
-def _identity(stage: Settings) -> list[Any]:
-    return [described(stage), code_digest(type(stage).__module__)]
-
-
 class Sources(NamedTuple):
     """Where a job gets some columns and tables of a chain."""
 
@@ -30,6 +25,8 @@ class Sources(NamedTuple):
     """The stages that the job runs itself on the way."""
     details: dict[str, Any]
     decodes: bool
+    modules: list[str]
+    """The modules of the stages that the job rebuilds."""
 
 
 @dataclass
@@ -51,8 +48,9 @@ class PlannedChain:
         }
         inputs = [step for index in reads for step in self.stores[index]]
         inputs += [self.tables[name] for name in names]
-        identity = [(_identity(self.links[i].stage), self.links[i].wiring.needs) for i in runs]
-        return Sources(inputs, identity, details, decodes)
+        identity = [(described(self.links[i].stage), self.links[i].wiring.needs) for i in runs]
+        modules = [link.stage.__module__ for link in self.links[:end]]
+        return Sources(inputs, identity, details, decodes, modules)
 
     def encoding(self, tables: Iterable[str] = ()) -> Sources:
         """How to read the chain's result, and some of its tables."""
@@ -151,8 +149,9 @@ class RunPlanner:
             name: chain.encoding(table for table in chain.tables if prefix(name) + table in wanted)
             for name, chain in chains.items()
         }
-        settings, identity = classifier.model_dump(mode="json"), [_identity(classifier), blocks]
-        details = {"classifier": described(classifier)}
+        settings, identity = classifier.model_dump(mode="json"), [described(classifier), blocks]
+        details: dict[str, Any] = {"classifier": described(classifier)}
+        details["modules"] = [classifier.__module__]
         return chains, {
             rule: self._step(rule, "stages:train", settings, [split], sources, identity, **details)
             for rule in classifier.fit_rules
@@ -166,7 +165,8 @@ class RunPlanner:
             if rule := wiring.fit_rule:
                 sources = chain.sources(index, wiring.fit_needs, wiring.fit_tables)
                 sources.details["stages"].append(described(stage))
-                identity = [_identity(stage), wiring.fit_needs]
+                sources.modules.append(stage.__module__)
+                identity = [described(stage), wiring.fit_needs]
                 chain.tables[rule] = self._step(
                     rule, "stages:fit", settings, [split], {"": sources}, identity
                 )
@@ -175,7 +175,12 @@ class RunPlanner:
             sources, rule = chain.sources(index + 1, link.gives, ()), wiring.rule
             if index == 0:
                 steps = self._per_shard(
-                    rule, "stages:extract", settings, sources.identity, sources.details
+                    rule,
+                    "stages:extract",
+                    settings,
+                    sources.identity,
+                    sources.details,
+                    sources.modules,
                 )
             else:
                 # What nothing fitted has touched is the same for every split.
@@ -185,12 +190,18 @@ class RunPlanner:
         return chain
 
     def _per_shard(
-        self, rule: str, task: str, settings: dict[str, Any], identity: Any, details: dict[str, Any]
+        self,
+        rule: str,
+        task: str,
+        settings: dict[str, Any],
+        identity: Any,
+        details: dict[str, Any],
+        modules: Sequence[str] = (),
     ) -> list[Step]:
         """Steps that depend on their own images' contents alone, not on the table of all images."""
         return [
             self._add(
-                rule, task, settings, (), [identity, contents],
+                rule, task, settings, (), [identity, contents], modules,
                 details=details | {"files": files}, images=len(files), decodes=True,
             )
             for contents, files in self._inventory.shards.items()
@@ -204,6 +215,7 @@ class RunPlanner:
         inputs: list[Step],
         chains: dict[str, Sources],
         identity: Any = None,
+        modules: Sequence[str] = (),
         **details: Any,
     ) -> Step:
         """A step that reads some chains' columns. Its first input says of which images."""
@@ -215,6 +227,7 @@ class RunPlanner:
             settings,
             [*inputs, *(step for own in chains.values() for step in own.inputs)],
             [identity, {name: own.identity for name, own in chains.items()}],
+            [*modules, *(module for own in chains.values() for module in own.modules)],
             details=details,
             images=self.images.images,
             decodes=any(own.decodes for own in chains.values()),

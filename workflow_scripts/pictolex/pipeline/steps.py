@@ -1,14 +1,15 @@
 """A step: one job's work, named by a hash of all that its result depends on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from pictolex import snakefile
 from pictolex.provenance import code_digest, digest
 
-_ENDINGS = {"report": ".html", "dataset": ""}
+_ENDINGS = {"report": ".html", "dataset": "", "libraries": ".json"}
 
 
 def output_of(rule: str, key: str) -> str:
@@ -36,6 +37,10 @@ class Step:
     images: int = 0
     decodes: bool = False
     """Whether the job works from pixels, which is slow and spreads well over threads."""
+    modules: tuple[str, ...] = ()
+    """The code that the job and those before it run."""
+    code: str = ""
+    """The digest of that code when the key was made."""
 
     @property
     def output(self) -> str:
@@ -48,10 +53,13 @@ class Step:
 
 
 class Steps:
-    """Makes steps, and hands out the same one for the same work."""
+    """Makes steps, and hands out the same one for the same work.
 
-    def __init__(self, environment: str = "") -> None:
-        self._environment = environment
+    `versions` are those of the jobs' libraries, if jobs run in an environment of their own.
+    """
+
+    def __init__(self, versions: Mapping[str, str] | None = None) -> None:
+        self._code_digest = cache(partial(code_digest, versions=versions))
         self._made: dict[str, Step] = {}
 
     def add(
@@ -61,15 +69,25 @@ class Steps:
         settings: dict[str, Any],
         inputs: Iterable[Step] = (),
         identity: Any = None,
+        modules: Iterable[str] = (),
         **rest: Any,
     ) -> Step:
-        """`identity` is whatever decides the result besides the code, settings and inputs."""
+        """`identity` is whatever decides the result besides the code, settings and inputs.
+
+        `modules` are those of the stages that the job runs.
+        """
         inputs = tuple(dict.fromkeys(inputs))
-        code = code_digest(f"pictolex.tasks.{task.partition(':')[0]}")
-        key = digest(
-            [rule, task, code, self._environment, settings, identity, [s.key for s in inputs]]
-        )
-        return self._made.setdefault(key, Step(rule, key, task, inputs, settings, **rest))
+        used = {f"pictolex.tasks.{task.partition(':')[0]}", *modules}
+        modules = tuple(sorted(used.union(*(step.modules for step in inputs))))
+        code = self._code_digest(modules)
+        key = digest([rule, task, code, settings, identity, [step.key for step in inputs]])
+        step = Step(rule, key, task, inputs, settings, modules=modules, code=code, **rest)
+        return self._made.setdefault(key, step)
+
+
+def libraries_step() -> Step:
+    """The step that lists the versions in the conda environment, for the other steps' keys."""
+    return Step("libraries", digest(conda_environment().read_text()), "libraries:libraries")
 
 
 def dataset_step(steps: Steps, name: str) -> Step:

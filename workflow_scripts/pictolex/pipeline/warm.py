@@ -88,9 +88,11 @@ def _load_stages() -> None:
 
     from pictolex.encoding.normalise import to_bytes
     from pictolex.method import build_method
+    from pictolex.provenance import code_digest
 
     _load("pictolex.tasks.stages", "pictolex.classifiers.machine", "pictolex.vocabulary.kmeans")
     build_method("pouches")
+    code_digest(["pictolex.method", "pictolex.tasks.report"])  # Spares each job reading the source.
     to_bytes(np.zeros(1, np.float32))  # Numba sets itself up on the first call of any kernel.
 
 

@@ -40,12 +40,20 @@ def run_job(output: str, log: str, threads: str, log_is_shown: str = "") -> int:
 def explain_failure(error: Exception) -> str:
     """The cause and the remedy. Only a fault of our own gets a traceback."""
     if isinstance(error, DamagedFile):
-        error.path.unlink(missing_ok=True)
-        return (
-            f"{error.path.absolute()} was damaged and is now removed. Run the same command again."
-        )
+        return _remove_if_damaged(error.path.absolute())
     if isinstance(error, InputError | OSError):
         return describe(error)
     if isinstance(error, MemoryError):
         return "A step ran out of memory. Use fewer --cores, or a smaller vocabulary or layout."
     return "".join(traceback.format_exception(error))
+
+
+def _remove_if_damaged(path: Path) -> str:
+    """A network file system can give one bad read of a good file, so read it again first."""
+    from pictolex.parquet import is_damaged
+
+    with contextlib.suppress(OSError):
+        if is_damaged(path):
+            path.unlink()
+            return f"{path} was damaged and is now removed. Run the same command again."
+    return f"Reading {path} failed, and the file is kept. Run the same command again."

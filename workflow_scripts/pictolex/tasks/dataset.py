@@ -21,5 +21,6 @@ def dataset(job: Job) -> None:
             from pictolex.images.download import fetch_caltech101
 
             fetch_caltech101(folder)
+        job.check_code()
         shutil.rmtree(job.output, ignore_errors=True)
         folder.rename(job.output)

@@ -3,13 +3,17 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pictolex import parquet
-from pictolex.files import read_json
+from pictolex.errors import InputError
+from pictolex.files import read_json, replacing
 from pictolex.images.hashes import read_verified
+from pictolex.pipeline.steps import libraries_step
+from pictolex.provenance import code_digest, edited_files
 from pictolex.stages.base import Table
 
 Item = TypeVar("Item")
@@ -23,7 +27,28 @@ class Job:
         self.root, self.output, self.rule = root, output, spec["rule"]
         self.settings, self.details, self.inputs = spec["settings"], spec["details"], spec["inputs"]
         self._origin = {"rule": self.rule, "settings": self.settings, "inputs": self.inputs}
-        self._start = time.perf_counter()
+        self._start, self._spec = time.perf_counter(), spec
+
+    def check_code(self) -> None:
+        """Stop unless this process runs the code and libraries that the step's key was made of."""
+        modules = self._spec["modules"]
+        if not modules:
+            return
+        # In this order, so that the digest is of files that are then seen to be untouched.
+        if self._spec["code"] != code_digest(modules) or edited_files(modules):
+            # An upgraded conda environment must be listed again.
+            (self.root / libraries_step().output).unlink(missing_ok=True)
+            raise InputError(
+                "The code or libraries of a job are not those that the run began with, so its "
+                "result was not kept. Run the same command again. All nodes need one installation."
+            )
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """A temporary file, which becomes the result if the code that made it is the key's."""
+        with replacing(self.output) as temporary:
+            yield temporary
+            self.check_code()
 
     def read(self, path: str, columns: list[str] | None = None) -> Table:
         """An earlier step's table."""
@@ -45,7 +70,8 @@ class Job:
         def timed_notes() -> dict[str, Any]:
             return {**notes(), "seconds": time.perf_counter() - self._start}
 
-        parquet.write_parts(self.output, parts, timed_notes, self._origin)
+        with self.writing() as temporary:
+            parquet.write_parts(temporary, parts, timed_notes, self._origin)
 
     @cached_property
     def listing(self) -> dict[str, Any]:
