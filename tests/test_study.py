@@ -159,3 +159,34 @@ def test_defaults(study):
 def test_the_demo_leaks_into_no_other_study():
     assert given_study([], {"images": "photos"}) == {"images": "photos"}
     assert given_study([], {"out": "elsewhere"})["images"] == "demo"
+
+
+def doubling(levels, form):
+    lines = [f"a{n + 1}: &a{n + 1} " + form.format(f"*a{n}") for n in range(levels)]
+    return "\n".join(["a0: &a0 {x: 1}", *lines])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (doubling(25, "[{0}, {0}]"), "over 10 MB"),
+        (doubling(12, "{{<<: [{0}, {0}, {0}, {0}]}}"), "over 10 MB"),
+        (doubling(2000, "[{0}]"), "levels deep"),
+        ("methods: &a {bow: *a}", "inside its own anchor"),
+        ("classes: " + "[" * 5000 + "]" * 5000, "levels deep"),
+    ],
+    ids=["lists", "merges", "chain", "loop", "brackets"],
+)
+def test_aliases_and_nesting_have_limits(tmp_path, text, message):
+    (tmp_path / "study.yaml").write_text(f"images: photos\n{text}\n")
+    with pytest.raises(InputError, match=message):
+        read_study_file(tmp_path / "study.yaml")
+
+
+def test_ordinary_aliases_work(tmp_path):
+    text = (
+        "images: a\nmethods:\n  bow: &small {vocabulary: 50}\n  pouches: {<<: *small, pouches: 9}"
+    )
+    (tmp_path / "study.yaml").write_text(text)
+    study = parse_study(read_study_file(tmp_path / "study.yaml"))
+    assert [variant.method.vocabulary.size for variant in study.variants] == [50, 50]
