@@ -100,6 +100,11 @@ def zhang(results: Path) -> Iterator[tuple[str, str]]:
     ranked = gains.agg(with_spread)[gains.mean().sort_values(ascending=False).index]
     yield "zhang-6", markdown(["class", "relative gain, %"], ranked.items())
 
+    scores = pd.read_parquet(results / "zhang-tuned/scores.parquet")
+    own = scores.pivot(index=["classifier.C", "repeat"], columns="method", values=metric)
+    cells = own.assign(gain=own.pouches - own.bow).groupby("classifier.C").agg(with_spread)
+    yield "zhang-tuned", markdown(["C", *cells.columns], cells.itertuples())
+
 
 def tirilly(results: Path) -> Iterator[tuple[str, str]]:
     def read(name: str, table: str = "scores") -> pd.DataFrame:

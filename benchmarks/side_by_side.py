@@ -103,7 +103,7 @@ def script(data: Path, workspace: Workspace) -> Tables:
             "images": str(images),
             "classes": list(CALTECH10),
             "split": split,
-            "methods": ["pouches"],
+            "methods": {"pouches": {"classifier": {"C": 1}}},  # As in the script.
         }
         ours = workspace.run(study, "snakemake")
         rows.append(

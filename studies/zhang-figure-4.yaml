@@ -5,6 +5,7 @@ out: results/zhang-figure-4
 split: {train: 30, repeats: 10}
 methods:
   pouches:
+    classifier: {C: 1}
     sweep:
       - {vocabulary.size: 800, pouches.size: 0}
       - {vocabulary.size: 700, pouches.size: 100}

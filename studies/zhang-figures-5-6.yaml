@@ -6,9 +6,11 @@ out: results/zhang-figures-5-6
 split: {train: 30, repeats: 10}
 methods:
   bow:
+    classifier: {C: 1}
     sweep:
       vocabulary.size: [200, 400, 600, 800, 1000]
   pouches:
+    classifier: {C: 1}
     sweep:
       - {vocabulary.size: 100, pouches.size: 100}
       - {vocabulary.size: 200, pouches.size: 200}

@@ -6,6 +6,7 @@ split: {train: 100, repeats: 10}
 methods:
   share:
     preset: pouches
+    classifier: {C: 1}
     sweep:
       - {vocabulary.size: 800, pouches.size: 0}
       - {vocabulary.size: 700, pouches.size: 100}
@@ -15,9 +16,11 @@ methods:
       - {vocabulary.size: 300, pouches.size: 500}
       - {vocabulary.size: 200, pouches.size: 600}
   bow:
+    classifier: {C: 1}
     sweep:
       vocabulary.size: [200, 400, 600, 800, 1000]
   pouches:
+    classifier: {C: 1}
     sweep:
       - {vocabulary.size: 100, pouches.size: 100}
       - {vocabulary.size: 200, pouches.size: 200}

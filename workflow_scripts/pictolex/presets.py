@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_ZHANG = {"kind": "svm", "kernel": "intersection", "C": 1}
+_ZHANG = {"kind": "svm", "kernel": "intersection"}
 _TIRILLY = {
     "features": {"kind": "hessian-affine"},
     "vocabulary": {"kind": "tree"},

@@ -9,7 +9,7 @@ each bin whose dot product approximates the kernel (Vedaldi and Zisserman 2012).
 import numpy as np
 
 from pictolex.compute import simd
-from pictolex.compute.jit import kernel, read_only
+from pictolex.compute.jit import check_array, kernel, read_only
 from pictolex.compute.products import WIDTH
 
 f32 = np.float32
@@ -23,6 +23,7 @@ _SPECTRA = {
 
 def additive_kernel(name: str, rows: np.ndarray, panels: np.ndarray) -> np.ndarray:
     """The kernel between each row and each packed histogram."""
+    check_array(rows, (None, panels.shape[1]), panels.dtype)
     return _additive(name == "chi2", read_only(rows), panels)
 
 

@@ -10,43 +10,38 @@ from typing import Any
 
 import numpy as np
 
-from pictolex.classifiers.machine import Examples
-from pictolex.classifiers.selection import Choice, climb, soft_accuracy
+from pictolex.classifiers.balancing import corrected
+from pictolex.classifiers.machine import Examples, cross_validate
+from pictolex.classifiers.selection import Choice
 from pictolex.classifiers.solvers import Problem, Squared
 from pictolex.classifiers.vectors import Floats
+from pictolex.stages.base import Training
 
 f32 = np.float32
 _LADDERS = {"sharpness": (0.03, 0.1, 0.3, 1, 3), "C": (1, 3, 10, 30, 100)}
 
 
 def fit_calibration(
-    profiles: np.ndarray, labels: np.ndarray, groups: np.ndarray
+    profiles: np.ndarray, training: Training, balanced: bool
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Columns with a row for each image, and notes."""
     # Scaled so that two images are at a squared distance of 2, on average.
     mean, spread = profiles.mean(0), profiles.std(0) * np.sqrt(profiles.shape[1]) + 1e-6
     anchors = Floats(((profiles - mean) / spread).astype(f32))
     distances = _distances_to(anchors)(anchors)
-    examples, solver = Examples.of(labels, labels.max() + 1, groups, balanced=True), Squared()
+    examples = Examples.of(training.labels, len(training.classes), training.groups, balanced)
 
     def problem(choice: Choice) -> Problem:
         gram = _gaussian(distances, choice)
         return Problem(gram, examples.targets, f32(choice["C"]) * examples.costs)
 
-    choice, tried = climb(
-        _LADDERS, lambda own: soft_accuracy(solver.held_out_scores(problem(own), groups), labels)
-    )
+    notes = cross_validate(Squared(), problem, _LADDERS, training, balanced)
     zeros = np.zeros_like(examples.targets)
     columns = {
         "profile": anchors.values,
-        "coefficient_by_class": solver.solve(problem(choice), zeros, zeros),
+        "coefficient_by_class": Squared().solve(problem(notes["chosen"]), zeros, zeros),
     }
-    return columns, {
-        "chosen": choice,
-        "tried": tried,
-        "mean": mean.tolist(),
-        "spread": spread.tolist(),
-    }
+    return columns, notes | {"mean": mean.tolist(), "spread": spread.tolist()}
 
 
 def calibrated(
@@ -59,7 +54,8 @@ def calibrated(
 
     def score(profiles: np.ndarray) -> np.ndarray:
         scaled = Floats((profiles.astype(f32) - mean) / spread)
-        return mix(Floats(_gaussian(distances(scaled), notes["chosen"])))
+        scores = mix(Floats(_gaussian(distances(scaled), notes["chosen"])))
+        return corrected(scores, notes.get("correction"))
 
     return score
 

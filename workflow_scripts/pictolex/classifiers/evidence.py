@@ -13,12 +13,9 @@ from typing import Any, Self
 import numpy as np
 
 from pictolex.classifiers.ngram import ClassModels
-from pictolex.compute.threads import in_parallel
-from pictolex.images.folds import assign_folds
 
 Image = Sequence[np.ndarray]
 """An image's sentences."""
-_FOLDS = 5
 
 
 class Evidence:
@@ -112,20 +109,3 @@ def _renumbering(words: np.ndarray) -> Callable[[Image], Image]:
     numbers = np.full(words[-1] + 2, -1, np.int32)
     numbers[words] = np.arange(len(words))
     return lambda sentences: [numbers[sentence] for sentence in sentences]
-
-
-def held_out_profiles(
-    fit_on: Callable[[np.ndarray], Evidence],
-    images: Sequence[Image],
-    labels: np.ndarray,
-    groups: np.ndarray,
-) -> np.ndarray:
-    """Each image's profile, from models that saw neither it nor its group."""
-    folds = assign_folds(labels, groups, _FOLDS)
-
-    def one_fold(fold: int) -> list[np.ndarray]:
-        evidence = fit_on(np.flatnonzero(folds != fold))
-        return [evidence.profile(images[row]) for row in np.flatnonzero(folds == fold).tolist()]
-
-    by_fold = [profile for part in in_parallel(one_fold, np.unique(folds)) for profile in part]
-    return np.array(by_fold)[np.argsort(np.argsort(folds, kind="stable"))]

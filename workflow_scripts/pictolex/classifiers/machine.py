@@ -6,21 +6,24 @@ product of its tags' weights, so that `layout: 0` leaves out every block that kn
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pictolex.classifiers.additive import feature_map
+from pictolex.classifiers.balancing import Correction, corrected, fit_correction, is_uneven
 from pictolex.classifiers.selection import Choice, climb, soft_accuracy
 from pictolex.classifiers.solvers import Problem, Solver
 from pictolex.classifiers.vectors import Bytes, Floats, Vectors
 from pictolex.compute.threads import read_ahead
+from pictolex.images.folds import can_hold_out
+from pictolex.stages.base import Training
 
 f32 = np.float32
 Blocks = Mapping[str, Vectors]
 Tags = Mapping[str, tuple[str, ...]]
-_PASSES = 5
 
 
 class Examples(NamedTuple):
@@ -36,6 +39,29 @@ class Examples(NamedTuple):
         targets = np.where(labels[:, None] == np.arange(classes), f32(1), f32(-1))
         costs = len(labels) / (classes * np.bincount(labels)[labels])
         return cls(targets, (costs if balanced else np.ones_like(costs)).astype(f32), groups)
+
+
+def cross_validate(
+    solver: Solver,
+    problem: Callable[[Choice], Problem],
+    ladders: Mapping[str, Sequence[float]],
+    training: Training,
+    balanced: bool,
+) -> dict[str, Any]:
+    """Notes on the settings that classify held-out images best, and the correction for them."""
+    rows, sizes = can_hold_out(training.labels, training.groups), training.class_sizes
+    labels, balanced = training.labels[rows], balanced and is_uneven(sizes)
+
+    @cache
+    def judge(*values: float) -> tuple[float, Correction]:
+        own = problem(dict(zip(ladders, values, strict=True)))
+        scores = solver.held_out_scores(own, training.groups)[rows]
+        correction = fit_correction(scores, labels, sizes) if balanced else {}
+        return soft_accuracy(corrected(scores, correction), labels), correction
+
+    choice, tried = climb(ladders, lambda own: judge(*own.values())[0])
+    correction = judge(*choice.values())[1] if balanced else {}
+    return {"chosen": choice, "tried": tried, "correction": correction}
 
 
 @dataclass(frozen=True)
@@ -106,18 +132,6 @@ class KernelMatrices:
         """A vector's mean similarity to itself, rounded to a power of ten: the unit of 1 / C."""
         return 10.0 ** round(math.log10(float(self._grams[()].diagonal().mean()) or 1))
 
-    def choose(
-        self, solver: Solver, examples: Examples, ladders: Mapping[str, Sequence[float]]
-    ) -> tuple[Choice, list[dict[str, float]]]:
-        """The weights and C that classify held-out training images best, and all those tried."""
-        labels = examples.targets.argmax(1)
-
-        def quality(choice: Choice) -> float:
-            scores = solver.held_out_scores(self.problem(examples, choice), examples.groups)
-            return soft_accuracy(scores, labels)
-
-        return climb(ladders, quality)
-
 
 def fit_at_once(
     solver: Solver, problem: Problem, blocks: Blocks, weights: Mapping[str, float], kernel: str
@@ -136,33 +150,47 @@ def fit_at_once(
     return Machine(kernel, vectors, weights, coefficients[support], bias)
 
 
-def fit_in_passes(
-    solver: Solver,
-    read: Callable[[], Iterable[tuple[slice, Blocks]]],
-    examples: Examples,
-    tags: Tags,
-    choice: Choice,
-    kernel: str,
-) -> Machine:
-    """A linear machine for any number of images, which `read` streams in batches.
+class BlockDescent:
+    """A linear machine for any number of images, which are streamed in batches.
 
     Each batch's part of the dual problem is solved exactly while the rest stands still, and the
     weight vectors carry what the other batches contribute (Yu et al. 2012).
     """
-    weights = block_weights(tags, choice)
-    coefficients = np.zeros_like(examples.targets)
-    sums: dict[str, np.ndarray] = {}
-    machine = Machine("linear", {}, weights, None, coefficients.sum(0))
-    for _ in range(_PASSES):
-        for rows, batch in read_ahead(read()):
-            blocks = linearised({name: batch[name] for name in weights}, kernel)
-            part = Examples(*(column[rows] for column in examples))
-            problem = KernelMatrices(blocks, tags, "linear").problem(part, choice)
-            scores = machine.scorer()(blocks) if sums else np.zeros_like(part.targets)
-            change = solver.solve(problem, coefficients[rows], scores) - coefficients[rows]
-            coefficients[rows] += change
+
+    def __init__(
+        self, solver: Solver, examples: Examples, tags: Tags, choice: Choice, kernel: str
+    ) -> None:
+        self._solver, self._examples, self._tags, self._choice = solver, examples, tags, choice
+        self._coefficients = np.zeros_like(examples.targets)
+        self._sums: dict[str, np.ndarray] = {}
+        self._kernel, self._weights = kernel, block_weights(tags, choice)
+
+    def run_pass(self, batches: Iterable[tuple[np.ndarray, Blocks]]) -> Machine:
+        """Improve the solution on each batch of rows in turn, and return the pass's average.
+
+        The last solution alone leans toward the last batch, by more than a rare class's margin.
+        """
+        sums, totals, count = self._sums, dict[str, np.ndarray](), 0
+        total_bias = np.zeros(self._coefficients.shape[1], f32)
+        for rows, batch in read_ahead(batches):
+            blocks = linearised({name: batch[name] for name in self._weights}, self._kernel)
+            part = Examples(*(column[rows] for column in self._examples))
+            problem = KernelMatrices(blocks, self._tags, "linear").problem(part, self._choice)
+            old = self._coefficients[rows]
+            scores = np.zeros_like(old)
+            if sums:
+                scores = self._machine(blocks, sums, self._coefficients.sum(0)).scorer()(blocks)
+            self._coefficients[rows] = new = self._solver.solve(problem, old, scores)
             for name, block in blocks.items():
-                sums[name] = block.combine(change) + sums.get(name, f32(0))
-            anchors = {name: block.of_dense(sums[name]) for name, block in blocks.items()}
-            machine = Machine("linear", anchors, weights, None, coefficients.sum(0))
-    return Machine(kernel, machine.anchors, weights, None, machine.bias)
+                sums[name] = block.combine(new - old) + sums.get(name, f32(0))
+                totals[name] = sums[name] + totals.get(name, f32(0))
+            total_bias += self._coefficients.sum(0)
+            count += 1
+        means = {name: total / count for name, total in totals.items()}
+        return replace(self._machine(blocks, means, total_bias / count), kernel=self._kernel)
+
+    def _machine(
+        self, like: Blocks, vectors: Mapping[str, np.ndarray], bias: np.ndarray
+    ) -> Machine:
+        anchors = {name: block.of_dense(vectors[name]) for name, block in like.items()}
+        return Machine("linear", anchors, self._weights, None, bias)

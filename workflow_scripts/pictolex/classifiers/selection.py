@@ -12,6 +12,8 @@ def soft_accuracy(scores: np.ndarray, labels: np.ndarray) -> float:
 
     Plain accuracy moves in steps and ties, which on a small set makes the choice a matter of luck.
     """
+    if not len(labels):
+        return 0.0
     rows = np.arange(len(labels))
     rivals = scores.copy()
     rivals[rows, labels] = -np.inf

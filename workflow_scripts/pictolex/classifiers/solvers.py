@@ -14,12 +14,11 @@ import numpy as np
 
 from pictolex.compute.jit import kernel
 from pictolex.compute.threads import in_parallel
-from pictolex.images.folds import assign_folds
+from pictolex.images.folds import cross_validation
 
 f32 = np.float32
 _TOLERANCE = 2e-3
 _SWEEPS = 1000
-_FOLDS = 5
 
 
 class Problem(NamedTuple):
@@ -49,10 +48,9 @@ class Hinge:
 
     def held_out_scores(self, problem: Problem, groups: np.ndarray) -> np.ndarray:
         """Each image's scores from a machine that saw neither it nor its group."""
-        folds = assign_folds(problem.targets.argmax(1), groups, _FOLDS)
         scores = np.zeros_like(problem.targets)
-        for fold in np.unique(folds):
-            inside, outside = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        for held in cross_validation(problem.targets.argmax(1), groups):
+            inside, outside = np.flatnonzero(~held), np.flatnonzero(held)
             zeros = np.zeros_like(scores[inside])
             coefficients = self.solve(problem.among(inside), zeros, zeros)
             scores[outside] = problem.gram[np.ix_(outside, inside)] @ coefficients

@@ -10,6 +10,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from pictolex.classifiers.additive import additive_kernel
+from pictolex.compute.jit import check_array
 from pictolex.compute.products import WIDTH, multiply, pack
 from pictolex.compute.threads import in_parallel, spans
 from pictolex.encoding.normalise import to_bytes
@@ -92,7 +93,8 @@ class Bytes:
 
     @classmethod
     def of(cls, values: Sequence[np.ndarray], steps: Sequence[float]) -> Self:
-        return cls(np.asarray(values), np.asarray(steps, f32))
+        check_array(matrix := np.asarray(values), (len(steps), None), np.int8)
+        return cls(matrix, np.asarray(steps, f32))
 
     @classmethod
     def of_dense(cls, values: np.ndarray) -> Self:
@@ -105,6 +107,7 @@ class Bytes:
         pieces = list(self._pieces())
 
         def compare(others: Bytes) -> np.ndarray:
+            check_array(others.values, (None, self.values.shape[1]))
             sums: Any = sum(
                 _exact_products(others.values[:, span], *packed) for span, *packed in pieces
             )

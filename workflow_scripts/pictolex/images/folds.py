@@ -28,6 +28,37 @@ def assign_folds(labels: np.ndarray, groups: np.ndarray, folds: int) -> np.ndarr
     return assigned
 
 
+def can_hold_out(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The rows whose group can be left out of training without leaving a class empty."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    classes, owners = np.unique([labels, groups], axis=1)
+    return ~np.isin(groups, owners[np.bincount(classes)[classes] == 1])
+
+
+def cross_validation(labels: np.ndarray, groups: np.ndarray, folds: int = 5) -> list[np.ndarray]:
+    """For each fold, the mask of the rows that it holds out: together, those of `can_hold_out`."""
+    assigned = np.where(can_hold_out(labels, groups), assign_folds(labels, groups, folds), -1)
+    return [assigned == fold for fold in np.unique(assigned[assigned >= 0])]
+
+
+def validation_rows(labels: np.ndarray, groups: np.ndarray, most: int) -> np.ndarray:
+    """A mask of a quarter of each class's groups, up to about `most` groups in all."""
+    first = np.sort(np.unique(groups, return_index=True)[1])
+    quota = np.minimum(np.ceil(np.bincount(labels[first]) / 4), most // (labels.max() + 1) + 1)
+    chosen = first[rank_in_class(labels[first]) < quota[labels[first]]]
+    held = np.isin(groups, groups[chosen])
+    emptied = ~np.isin(labels, labels[~held])
+    return held & ~np.isin(groups, groups[emptied])
+
+
+def rank_in_class(classes: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows have its class."""
+    order = np.argsort(classes, kind="stable")
+    ranks = np.empty(len(classes), np.int64)
+    ranks[order] = np.arange(len(classes)) - np.searchsorted(classes[order], classes[order])
+    return ranks
+
+
 def rows_by_value(values: np.ndarray) -> list[np.ndarray]:
     """The rows that hold 0, those that hold 1, and so on."""
     return np.split(np.argsort(values, kind="stable"), np.cumsum(np.bincount(values))[:-1])

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pictolex.errors import InputError, some
-from pictolex.images.folds import assign_folds, rows_by_value
+from pictolex.images.folds import assign_folds, rank_in_class, rows_by_value
 
 _DEFAULT_SHARE = 0.7
 
@@ -60,7 +60,7 @@ def draw_split(
     if test and not folds:
         # From the far end, so that the choice hardly changes with `train`.
         last_first = np.flatnonzero(is_test)[np.argsort(~rank[is_test])]
-        is_test[last_first[_places(classes[last_first]) >= test]] = False
+        is_test[last_first[rank_in_class(classes[last_first]) >= test]] = False
 
     sides = np.full(len(catalogue["label"]), "", object)
     sides[rows[is_train]], sides[rows[is_test]] = "train", "test"
@@ -130,18 +130,10 @@ def _order_by_group(
     return order, numbers[order]
 
 
-def _places(classes: np.ndarray) -> np.ndarray:
-    """For each row, how many earlier rows have its class."""
-    order = np.argsort(classes, kind="stable")
-    places = np.empty(len(classes), np.int64)
-    places[order] = np.arange(len(classes)) - np.searchsorted(classes[order], classes[order])
-    return places
-
-
 def _first(classes: np.ndarray, allowed: np.ndarray, quota: np.ndarray) -> np.ndarray:
     """A mask of each class's first `quota[class]` allowed rows."""
     chosen = allowed.copy()
-    chosen[allowed] = _places(classes[allowed]) < quota[classes[allowed]]
+    chosen[allowed] = rank_in_class(classes[allowed]) < quota[classes[allowed]]
     return chosen
 
 
@@ -166,7 +158,7 @@ def _draw_sides(
     is_train = _first(classes, free, least)
     if not is_count:
         # A share takes whole groups: those whose members lie within it, on average.
-        excess = (_places(classes) + 0.5 - quota[classes]) / sizes[classes]
+        excess = (rank_in_class(classes) + 0.5 - quota[classes]) / sizes[classes]
         is_train |= free & (np.bincount(groups, excess) < 0)[groups]
     in_training_group = np.isin(groups, groups[is_train])
     return is_train if is_count else in_training_group, ~in_training_group

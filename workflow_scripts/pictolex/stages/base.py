@@ -6,12 +6,13 @@ training images (`fit`), and turns that into a function from one image's columns
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from pictolex.errors import InputError
+from pictolex.images.folds import rank_in_class
 from pictolex.settings import Settings
 
 Record = dict[str, Any]
@@ -101,11 +102,21 @@ class Training:
         return self.read(list(self.images if rows is None else self.images[rows]))
 
     def balanced_rows(self, most: int) -> np.ndarray:
-        """At most `most` rows, taken from the classes in turn, so that small classes stay whole."""
-        by_class = np.argsort(self.labels, kind="stable")
-        ordered = self.labels[by_class]
-        ranks = np.arange(len(self)) - np.searchsorted(ordered, ordered)
-        return np.sort(by_class[np.argsort(ranks, kind="stable")[:most]])
+        """Up to `most` rows, but one of every class, taken from the classes in turn."""
+        in_turn = np.argsort(rank_in_class(self.labels), kind="stable")
+        return np.sort(in_turn[: max(most, len(self.classes))])
+
+    def subset(self, rows: np.ndarray) -> "Training":
+        """Some of the images, with all the classes."""
+        return replace(
+            self, images=self.images[rows], labels=self.labels[rows], groups=self.groups[rows]
+        )
+
+    @property
+    def class_sizes(self) -> np.ndarray:
+        """Each class's number of different images."""
+        distinct = set(zip(self.images, self.labels.tolist(), strict=True))
+        return np.bincount([label for _, label in distinct], minlength=len(self.classes))
 
     def rng(self, image: str = "0") -> np.random.Generator:
         """Random numbers that depend on the seed and on one image's contents alone."""

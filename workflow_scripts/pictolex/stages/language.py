@@ -1,18 +1,23 @@
 """One language model for each class, as a classifier."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import Field
 
+from pictolex.images.folds import assign_folds, cross_validation
 from pictolex.stages.base import Block, Classifier, Fitted, Record, Scorer, Table, Training, require
 
 if TYPE_CHECKING:
     from pictolex.classifiers.evidence import Evidence
 
-_MOST_WORDS, _MOST_CALIBRATING = 40_000_000, 3000
+    Models = Mapping[str, Evidence]
+
+_MOST_WORDS, _MOST_HELD_OUT, _FOLDS = 40_000_000, 3000, 5
+# With more, calibration would see under three images of each class, and lose to the plain scores.
+_MOST_CALIBRATED_CLASSES = _MOST_HELD_OUT // 3
+_UNCALIBRATED = Table({"profile": np.empty(0), "coefficient_by_class": np.empty(0)})
 
 
 class Ngram(Classifier):
@@ -27,6 +32,8 @@ class Ngram(Classifier):
     """The share of each probability that comes from one model of all the classes together."""
     calibrate: bool = False
     """Learn, from out-of-fold scores, how the models' per-word scores point to a class."""
+    balanced: bool = True
+    """Make every class count alike, however few images it has."""
 
     def tables(self, blocks: Sequence[Block]) -> tuple[str, ...]:
         require(
@@ -41,44 +48,80 @@ class Ngram(Classifier):
         return ("training", "calibration") if self.calibrate else ("training",)
 
     def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
-        from pictolex.classifiers.calibration import fit_calibration
-        from pictolex.classifiers.evidence import held_out_profiles
+        from pictolex.classifiers.balancing import fit_correction, is_uneven
 
         typical = np.mean([_length(record, blocks) for record in training.records(slice(20))])
-        rows = training.balanced_rows(int(_MOST_WORDS / (typical + 1)))
-        records, labels, groups = (
-            list(training.records(rows)),
-            training.labels[rows],
-            training.groups[rows],
-        )
-        sentences = {block.name: [record[block.name] for record in records] for block in blocks}
-        fitters = {
-            b.name: partial(self._fit_block, training, b, sentences[b.name], labels) for b in blocks
-        }
+        training = training.subset(training.balanced_rows(int(_MOST_WORDS / (typical + 1))))
+        records, sizes = list(training.records()), training.class_sizes
+        calibrates = self.calibrate and len(training.classes) <= _MOST_CALIBRATED_CLASSES
         if rule == "calibration":
-            profiles = [
-                held_out_profiles(fitters[name], own, labels, groups)
-                for name, own in sentences.items()
-            ]
-            used = np.isin(rows, training.balanced_rows(_MOST_CALIBRATING))
-            return Table(*fit_calibration(np.hstack(profiles)[used], labels[used], groups[used]))
+            return self._calibration(training, blocks, records) if calibrates else _UNCALIBRATED
 
-        parts, notes = zip(
-            *(fit(np.arange(len(rows))).to_table() for fit in fitters.values()), strict=True
-        )
+        models = self._fit_models(training, blocks, records, np.arange(len(training)))
+        parts, notes = zip(*(own.to_table() for own in models.values()), strict=True)
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        sizes = [len(part["count"]) for part in parts]
-        columns["block_index"] = np.repeat(np.arange(len(blocks), dtype=np.int32), sizes)
-        return Table(columns, {"blocks": dict(zip(fitters, notes, strict=True))})
+        lengths = [len(part["count"]) for part in parts]
+        columns["block_index"] = np.repeat(np.arange(len(blocks), dtype=np.int32), lengths)
+        correction = {}
+        if self.balanced and is_uneven(sizes) and not calibrates:
+            folds = cross_validation(training.labels, training.groups)
+            rows, scores = self._held_out(training, blocks, records, folds, _mean_evidence)
+            worded = np.array([_length(records[row], blocks) > 0 for row in rows], bool)
+            correction = fit_correction(scores[worded], training.labels[rows[worded]], sizes)
+        return Table(
+            columns, {"blocks": dict(zip(models, notes, strict=True)), "correction": correction}
+        )
 
-    def _fit_block(
-        self, training: Training, block: Block, images: list, labels: np.ndarray, among: np.ndarray
-    ) -> "Evidence":
+    def _calibration(
+        self, training: Training, blocks: Sequence[Block], records: Sequence[Record]
+    ) -> Table:
+        from pictolex.classifiers.calibration import fit_calibration
+
+        # Every class needs a profile, so even a class's only image is held out.
+        assigned = assign_folds(training.labels, training.groups, _FOLDS)
+        folds = [assigned == fold for fold in np.unique(assigned)]
+        rows, profiles = self._held_out(training, blocks, records, folds, _profile)
+        return Table(*fit_calibration(profiles, training.subset(rows), self.balanced))
+
+    def _held_out(
+        self,
+        training: Training,
+        blocks: Sequence[Block],
+        records: Sequence[Record],
+        folds: Sequence[np.ndarray],
+        describe: Callable[["Models", Record], np.ndarray],
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Some rows, and what models that saw neither them nor their groups make of them."""
+        from pictolex.compute.threads import in_parallel
+
+        wanted = training.balanced_rows(_MOST_HELD_OUT)
+
+        def one_fold(held: np.ndarray) -> dict[int, np.ndarray]:
+            models = self._fit_models(training, blocks, records, np.flatnonzero(~held))
+            return {row: describe(models, records[row]) for row in wanted[held[wanted]].tolist()}
+
+        found = {row: own for fold in in_parallel(one_fold, folds) for row, own in fold.items()}
+        return np.array(sorted(found), int), np.array([found[row] for row in sorted(found)])
+
+    def _fit_models(
+        self,
+        training: Training,
+        blocks: Sequence[Block],
+        records: Sequence[Record],
+        rows: np.ndarray,
+    ) -> "Models":
         from pictolex.classifiers.evidence import Evidence
 
-        settings = self.model_dump(include={"order", "smoothing", "pooling"})
-        chosen, words = [images[row] for row in among], _words(training.fitted, block)
-        return Evidence.fit(chosen, labels[among], len(training.classes), words, **settings)
+        return {
+            block.name: Evidence.fit(
+                [records[row][block.name] for row in rows],
+                training.labels[rows],
+                len(training.classes),
+                _words(training.fitted, block),
+                **self.model_dump(include={"order", "smoothing", "pooling"}),
+            )
+            for block in blocks
+        }
 
     def evidence(self, table: Table, blocks: Sequence[Block]) -> list["Evidence"]:
         """The fitted models of each block."""
@@ -92,20 +135,27 @@ class Ngram(Classifier):
         return found
 
     def prepare(self, fitted: Fitted, blocks: Sequence[Block]) -> Scorer:
-        names = (block.name for block in blocks)
-        models = list(zip(names, self.evidence(fitted["training"], blocks), strict=True))
-        if not self.calibrate:
-            return lambda records: np.mean(
-                [[own(r[name]) for name, own in models] for r in records], 1
+        from pictolex.classifiers.balancing import corrected
+
+        table, calibration = fitted["training"], fitted.get("calibration", _UNCALIBRATED)
+        models = dict(zip((b.name for b in blocks), self.evidence(table, blocks), strict=True))
+        if not len(calibration.columns["profile"]):
+            return lambda records: corrected(
+                np.array([_mean_evidence(models, record) for record in records]),
+                table.notes.get("correction"),
             )
         from pictolex.classifiers.calibration import calibrated
 
-        score = calibrated(fitted["calibration"].columns, fitted["calibration"].notes)
-        return lambda records: score(
-            np.array(
-                [np.concatenate([own.profile(r[name]) for name, own in models]) for r in records]
-            )
-        )
+        score = calibrated(calibration.columns, calibration.notes)
+        return lambda records: score(np.array([_profile(models, record) for record in records]))
+
+
+def _mean_evidence(models: "Models", record: Record) -> np.ndarray:
+    return np.mean([own(record[name]) for name, own in models.items()], 0)
+
+
+def _profile(models: "Models", record: Record) -> np.ndarray:
+    return np.concatenate([own.profile(record[name]) for name, own in models.items()])
 
 
 def _length(record: Record, blocks: Sequence[Block]) -> int:

@@ -1,21 +1,25 @@
 """The SVM and its least-squares sibling."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from pictolex.errors import suggest
+from pictolex.images.folds import validation_rows
 from pictolex.stages.base import Block, Classifier, Fitted, Record, Scorer, Table, Training, require
 
 if TYPE_CHECKING:
-    from pictolex.classifiers.machine import Blocks
+    from pictolex.classifiers.balancing import Correction
+    from pictolex.classifiers.machine import Blocks, Examples, Machine
     from pictolex.classifiers.solvers import Solver
 
 MOST_AT_ONCE = 5000
 _MOST_BYTES = 2 * 10**9
 _CHOOSING, _BATCH = 3000, 1000
+_PASSES, _LATE_PASSES = 5, 2
 _LADDERS = {"layout": (0, 0.1, 0.3, 1, 3, 10), "asymmetry": (0, 0.1, 0.3, 1)}
 _JOINED_LADDER = (0, 0.1, 0.25, 0.5, 1, 2, 4)
 
@@ -30,7 +34,7 @@ class KernelMachine(Classifier):
     C: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
     """The cost of a mistake. `auto` cross-validates on the training images."""
     balanced: bool = True
-    """Give every class the same total cost, however few images it has."""
+    """Make every class count alike, however few images it has."""
     weights: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
     """Weights for `layout`, `asymmetry`, `pouches` or a branch. The rest are cross-validated."""
 
@@ -56,38 +60,30 @@ class KernelMachine(Classifier):
 
     def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
         from pictolex.classifiers import machine as machines
-        from pictolex.compute.threads import spans
-
-        def examples(rows: np.ndarray | slice) -> machines.Examples:
-            labels, groups = training.labels[rows], training.groups[rows]
-            return machines.Examples.of(labels, len(training.classes), groups, self.balanced)
-
-        def batches() -> Iterator[tuple[slice, "Blocks"]]:
-            records = training.records()
-            for rows in spans(len(training), min(_BATCH, room)):
-                yield rows, vectors_of(records, rows.stop - rows.start, blocks)
 
         first = next(training.records(slice(1)))
         room = max(_MOST_BYTES // (1 + sum(first[block.name].nbytes for block in blocks)), 100)
         at_once = len(training) <= min(MOST_AT_ONCE, room)
-        rows = training.balanced_rows(len(training) if at_once else min(_CHOOSING, room))
+        some = (
+            training if at_once else training.subset(training.balanced_rows(min(_CHOOSING, room)))
+        )
         tags = {block.name: block.tags for block in blocks}
 
-        vectors = vectors_of(training.records(rows), len(rows), blocks)
+        vectors = vectors_of(some.records(), len(some), blocks)
         matrices = machines.KernelMatrices(vectors, tags, self.kernel)
+        problem = partial(matrices.problem, self._examples(some))
         ladders = self._ladders(tags.values(), matrices.typical_size())
-        choice, tried = matrices.choose(self.solver(), examples(rows), ladders)
+        notes = machines.cross_validate(self.solver(), problem, ladders, some, self.balanced)
+        choice = notes["chosen"]
         if at_once:
-            problem, weights = (
-                matrices.problem(examples(rows), choice),
-                machines.block_weights(tags, choice),
+            weights = machines.block_weights(tags, choice)
+            machine = machines.fit_at_once(
+                self.solver(), problem(choice), vectors, weights, self.kernel
             )
-            machine = machines.fit_at_once(self.solver(), problem, vectors, weights, self.kernel)
         else:
-            del vectors, matrices
-            everything = examples(slice(None))
-            machine = machines.fit_in_passes(
-                self.solver(), batches, everything, tags, choice, self.kernel
+            del vectors, matrices, problem
+            machine, notes["correction"] = self._fit_in_passes(
+                training, blocks, choice, min(_BATCH, room)
             )
 
         columns: dict[str, Any] = {"label": np.array(training.classes, object)}
@@ -95,10 +91,44 @@ class KernelMachine(Classifier):
             columns = {"coefficient_by_class": machine.coefficients}
         for block in self._anchor_blocks(blocks, machine.weights, machine.coefficients is None):
             columns.update(zip(block.columns, machine.anchors[block.name].columns(), strict=True))
-        notes = {"chosen": choice, "tried": tried, "block_weights": machine.weights}
-        return Table(columns, notes | {"bias": machine.bias.tolist()})
+        notes |= {"block_weights": machine.weights, "bias": machine.bias.tolist()}
+        return Table(columns, notes)
+
+    def _examples(self, training: Training) -> "Examples":
+        from pictolex.classifiers.machine import Examples
+
+        return Examples.of(training.labels, len(training.classes), training.groups, self.balanced)
+
+    def _fit_in_passes(
+        self, training: Training, blocks: Sequence[Block], choice: dict[str, float], batch: int
+    ) -> tuple["Machine", "Correction"]:
+        """With uneven classes, some images join late, after their scores gave the correction."""
+        from pictolex.classifiers.balancing import fit_correction, is_uneven
+        from pictolex.classifiers.machine import BlockDescent
+        from pictolex.compute.threads import spans
+
+        def batches(mask: np.ndarray) -> Iterator[tuple[np.ndarray, "Blocks"]]:
+            rows = np.flatnonzero(mask)
+            records = training.records(rows)
+            for span in spans(len(rows), batch):
+                yield rows[span], vectors_of(records, len(rows[span]), blocks)
+
+        tags, sizes = {block.name: block.tags for block in blocks}, training.class_sizes
+        descent = BlockDescent(self.solver(), self._examples(training), tags, choice, self.kernel)
+        held = validation_rows(training.labels, training.groups, _CHOOSING)
+        held &= self.balanced and is_uneven(sizes)
+        for _ in range(_PASSES):
+            machine = descent.run_pass(batches(~held))
+        if not held.any():
+            return machine, {}
+        score = machine.scorer()
+        scores = np.concatenate([score(vectors) for _, vectors in batches(held)])
+        for _ in range(_LATE_PASSES):
+            machine = descent.run_pass(batches(np.ones_like(held)))
+        return machine, fit_correction(scores, training.labels[held], sizes)
 
     def prepare(self, fitted: Fitted, blocks: Sequence[Block]) -> Scorer:
+        from pictolex.classifiers.balancing import corrected
         from pictolex.classifiers.machine import Machine
 
         table = fitted["training"]
@@ -111,7 +141,9 @@ class KernelMachine(Classifier):
         )
         bias = np.array(table.notes["bias"], np.float32)
         score = Machine(self.kernel, anchors, weights, coefficients, bias).scorer()
-        return lambda records: score(vectors_of(records, len(records), blocks))
+        return lambda records: corrected(
+            score(vectors_of(records, len(records), blocks)), table.notes.get("correction")
+        )
 
     def _anchor_blocks(
         self, blocks: Sequence[Block], weights: Mapping[str, float], linear: bool

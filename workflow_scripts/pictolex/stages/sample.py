@@ -24,10 +24,10 @@ class Sample(Stage):
         return Wiring(fit_rule="sample", fit_needs=("descriptors", *PLACES), facts=facts)
 
     def fit(self, training: Training) -> Table:
-        images = min(len(training), max(_IMAGES, self.size // _PER_IMAGE))
-        quota = math.ceil(self.size / images)
+        rows = training.balanced_rows(max(_IMAGES, self.size // _PER_IMAGE))
+        quota = math.ceil(self.size / len(rows))
         parts = []
-        for record in training.records(slice(images)):
+        for record in training.records(rows):
             drawn = training.draw(record["sha256"], len(record["x"]), quota)
             owners = np.full(len(drawn), record["sha256"], object)
             parts.append((owners, *relative_places(record, drawn), record["descriptors"][drawn]))

@@ -1,0 +1,95 @@
+"""Correcting class scores for unequal numbers of training images.
+
+Equal total costs do not protect a rare class: once the training images are separated, costs no
+longer matter, and new images of a rare class score far below its training images. A language model
+of few images is likewise poor at everything. The scores still rank well, so only their scale and
+offset need mending (logit adjustment: Menon et al. 2021).
+
+Let u be an image's mean score, d a class's lead over u, m the mean of d over a class-balanced set,
+and z the class's standardised log size. The corrected lead is
+
+    (1 + a z) (d - m) + b z + c m + e z u
+
+The last term is for language models: a large class gains most on images that are easy to predict.
+The four numbers minimise the class-balanced cross-entropy of held-out scores.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+Correction = dict[str, list[float]]
+"""For each class a `scale` for d, a `slope` for u and an `offset`, or nothing if none is needed."""
+_EVEN = 1.2  # Classes whose sizes differ by less than this factor need no correction.
+_ASSUMED_SEPARATION = 2.0  # In standard deviations.
+_PRIOR, _PRECISION = np.array([1.0, 0, 0, 0, 0]), np.array([0.25, 0.5, 0.05, 0.05, 0.5])
+_NEWTON_STEPS = 12
+
+
+def is_uneven(sizes: np.ndarray) -> bool:
+    """Whether classes with these numbers of images need a correction."""
+    return bool(sizes.max() > _EVEN * sizes.min())
+
+
+def fit_correction(scores: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> Correction:
+    """From some images' held-out (images, classes) scores, and each class's training images."""
+    if not is_uneven(sizes) or len(labels) < 2:
+        return {}
+    scores, labels = _with_every_class(scores, labels)
+    counts = np.bincount(labels)
+    weights = 1 / (len(counts) * counts[labels])
+    levels = scores.mean(1, keepdims=True)
+    mean_lead, mean_level = weights @ (scores - levels), weights @ levels
+    leads = scores - levels - mean_lead
+    spread = np.sqrt(weights @ np.square(leads).mean(1)) + 1e-30
+    size = np.log(np.maximum(sizes, 1))
+    size = (size - size.mean()) / (np.abs(size - size.mean()).max() or 1)
+    terms = leads, size * leads, size * spread, mean_lead, size * (levels - mean_level)
+    stacked = np.array(np.broadcast_arrays(*terms), np.float32) / np.float32(spread)
+    # The rarest classes bound how much the held-out scores can tell.
+    effective_images = len(counts) / np.mean(1 / counts)
+    temperature, *rest = _conditional_logit(stacked, labels, weights * effective_images)
+    a, b, c, e = np.array(rest) / max(temperature, 0.5)
+    scale, slope = np.maximum(1 + a * size, 0.1), 1 + e * size
+    offset = (c - scale) * mean_lead + (b * spread - e * mean_level) * size
+    return {"scale": scale.tolist(), "slope": slope.tolist(), "offset": offset.tolist()}
+
+
+def corrected(scores: np.ndarray, correction: Mapping[str, Any] | None) -> np.ndarray:
+    """(images, classes) scores after a correction, if there is one."""
+    if not correction:
+        return scores
+    own = {name: np.array(values, scores.dtype) for name, values in correction.items()}
+    levels = scores.mean(1, keepdims=True)
+    return own["scale"] * (scores - levels) + own["slope"] * levels + own["offset"]
+
+
+def _with_every_class(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Add a typical image for each class that has too few to hold one out."""
+    classes = scores.shape[1]
+    missing = np.setdiff1d(np.arange(classes), labels)
+    gains = _ASSUMED_SEPARATION * (scores - scores.mean(1, keepdims=True)).std(0)[missing, None]
+    typical = scores.mean(0) + np.where(
+        missing[:, None] == np.arange(classes), gains, gains / (1 - classes)
+    )
+    return np.vstack([scores, typical]), np.append(labels, missing)
+
+
+def _conditional_logit(terms: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mix of (terms, images, classes) whose softmax fits best, by Newton's method."""
+    observed = terms[:, np.arange(len(labels)), labels]
+    mix = _PRIOR.copy()
+    for _ in range(_NEWTON_STEPS):
+        logits = np.tensordot(mix.astype(np.float32), terms, 1)
+        shares = np.exp(logits - logits.max(1, keepdims=True))
+        weighted = terms * (shares / shares.sum(1, keepdims=True))
+        expected = weighted.sum(2)
+        gradient = (expected - observed) @ weights + _PRECISION * (mix - _PRIOR)
+        weighted *= weights[:, None]
+        hessian = np.tensordot(weighted, terms, ((1, 2), (1, 2))) - expected * weights @ expected.T
+        step = np.linalg.solve(hessian + np.diag(_PRECISION), gradient)
+        mix -= step / max(1, np.abs(step).max())  # A full step can overshoot far from the optimum.
+        if np.abs(step).max() < 1e-2:
+            break
+    return mix
