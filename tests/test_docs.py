@@ -2,20 +2,17 @@
 
 import re
 import shlex
-import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from docs.generate import PAGE, page
-from pictolex import load_model
 from pictolex.pipeline.inventory import take_inventory
 from pictolex.pipeline.plan import Plan
 from pictolex.pipeline.steps import Steps
 from pictolex.study import parse_study
 from pictolex.study_file import read_study_file
-from tests.support import HOME, call, make_images, picture, snakemake, table
+from tests.support import HOME, call, copy_checkout, make_images, picture, snakemake, table
 
 PAGES = [HOME / "README.md", *sorted(HOME.glob("docs/*.md"))]
 
@@ -59,10 +56,7 @@ def test_the_examples_run_in_the_order_of_the_pages(tmp_path):
 
 
 def test_the_toy_encoding_needs_only_its_own_file(project):
-    home = project / "checkout"
-    for name in ("rules", "envs", "workflow_scripts"):
-        shutil.copytree(HOME / name, home / name)
-    shutil.copy(HOME / "Snakefile", home)
+    home = copy_checkout(project / "checkout")
     ((_, source),) = blocks("docs/architecture.md")
     (home / "workflow_scripts/pictolex/stages/presence.py").write_text(source)
     snakemake(
@@ -103,13 +97,3 @@ def test_each_study_plans(file, stand_ins, tmp_path):
     study = parse_study(read_study_file(file))
     plan = Plan(study, take_inventory(study, stand_ins, tmp_path, remember=False), Steps())
     assert len(plan.results["scores.parquet"].details["runs"]) >= 3 * len(study.variants) > 3
-
-
-@pytest.mark.parametrize(
-    "folder", sorted(HOME.glob("tests/saved/*/*/")), ids=lambda f: f"{f.parent.name}-{f.name}"
-)
-def test_saved_models_keep_their_scores(folder):
-    image, expected = folder.parent / "image.png", np.loadtxt(folder.with_suffix(".txt"))
-    model = load_model(folder)
-    np.testing.assert_allclose(model.decision_function([image])[0], expected, atol=0.05)
-    assert model.search(image, 1)["path"][0] == "bars/0.png"

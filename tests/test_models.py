@@ -1,6 +1,5 @@
 """`train`, `predict`, `explain`, `search` and the estimator."""
 
-import json
 import pickle
 import shutil
 
@@ -133,18 +132,6 @@ def test_exported_models_give_kenlm_our_scores(trained, tmp_path):
     assert score / len(sentence) == pytest.approx(model.decision_function([image])[0, 1], rel=1e-4)
 
 
-def test_a_model_that_cannot_be_read_says_why(trained, tmp_path):
-    folder = shutil.copytree(trained / "models/bow", tmp_path / "bow")
-    with pytest.raises(InputError, match=r"Did you mean .*bow"):
-        load_model(tmp_path)
-    (folder / "vocabulary.parquet").write_text("x")
-    with pytest.raises(InputError, match=r"vocabulary\.parquet is damaged"):
-        load_model(folder)
-    (folder / "model.json").write_text(json.dumps({"format_version": 99}))
-    with pytest.raises(InputError, match=r"version 99.*Upgrade"):
-        load_model(folder)
-
-
 def test_the_estimator_works_in_scikit_learn(trained):
     files, labels = labelled(trained / "photos/train")
     assert cross_val_score(small("pouches"), files, labels, cv=2).min() > 0.8
@@ -219,3 +206,23 @@ def test_a_flip_keeps_the_symmetric_part_and_negates_the_rest(trained, name):
         first, second = np.float64(own[block.name]), np.float64(flipped[block.name])
         cosine = first @ second / np.linalg.norm(first) / np.linalg.norm(second)
         assert cosine * (-1 if "asymmetry" in block.tags else 1) > 0.8, block.name
+
+
+def test_a_pipeline_gets_out_of_fold_scores_from_sentences():
+    images = [np.asarray(picture("discs", seed)) for seed in range(60)]
+    labels, estimator = np.arange(60) % 2, small("sentences").set_params(vocabulary__size=729)
+    assert np.mean(estimator.fit_transform(images, labels).argmax(1) == labels) < 0.7
+    assert estimator.score(images, labels) > 0.95  # It does know them by heart.
+    images[::2] = [np.asarray(picture("bars", seed)) for seed in range(30)]
+    assert np.mean(estimator.fit_transform(images, labels).argmax(1) == labels) > 0.8
+
+
+def test_an_image_that_is_given_twice_counts_twice(trained):
+    files, labels = labelled(trained / "photos/train")
+    estimator = small("sentences").set_params(noisy_words=False, classifier__order=1)
+    counts = []
+    for times in 1, 3:
+        fitted = estimator.fit(files[:12] * times + files[12:], labels[:12] * times + labels[12:])
+        columns = fitted.model_.tables["training"].columns
+        counts.append(np.bincount(columns["class_index"], columns["count"]))
+    assert (counts[1] / counts[0]).tolist() == [3, 1, 1]

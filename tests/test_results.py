@@ -200,3 +200,32 @@ rule copy:
         assert scores.mean_class_accuracy.min() > 0.7
     again = call("snakemake", "--cores", 2, "--config", "classifier={C: 1}", cwd=project)
     assert "Nothing to be done" in again
+
+
+def test_the_users_own_links_under_methods_stay(project):
+    run(project)
+    folder = project / "results/methods/quick/repeat-0"
+    mine = {
+        folder / "photos": project / "photos",
+        folder / "best.parquet": (folder / "words.parquet").readlink(),
+        folder / "unmounted.parquet": project / "not-there.parquet",
+    }
+    for link, target in mine.items():
+        link.symlink_to(target)
+    (project / "results/methods/empty").mkdir()
+    run(project, methods={"renamed": QUICK})
+    call("pictolex", "clean", "study.yaml", cwd=project)
+    assert set(folder.iterdir()) == set(mine)
+    assert (project / "results/methods/empty").is_dir()
+
+
+def test_blank_images_are_counted_on_screen(project):
+    for side in (30, 40):
+        Image.new("L", (side, side), 9).save(project / f"photos/bars/blank-{side}.png")
+    shown = run(project, methods={"tfidf": SMALL["tfidf"]}, split={"folds": 2})
+    assert "2 test images were blank for tfidf" in shown
+    assert "2 of them were blank" in call(
+        "pictolex", "train", "--config", "study.yaml", cwd=project
+    )
+    shown = call("pictolex", "predict", "results/models/tfidf", "photos", cwd=project)
+    assert "2 of 38 files were blank" in shown

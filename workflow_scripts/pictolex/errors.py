@@ -19,6 +19,16 @@ class DamagedFile(InputError):
         self.path = path
 
 
+class MixedModel(InputError):
+    """Fitted tables that do not belong together."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(
+            f"{problem}, so the model's files are mixed up or changed. Copy its whole folder "
+            "again, or train it again."
+        )
+
+
 def describe(error: InputError | OSError) -> str:
     """The message for a mistake in the input, or for a file that the system refuses."""
     if isinstance(error, InputError):

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from pictolex.compute.threads import in_parallel, using_threads
 from pictolex.errors import InputError
-from pictolex.fitting import fit_model
+from pictolex.fitting import Fit, fit_model
 from pictolex.method import SECTIONS, Method, build_method
 from pictolex.model import listed
 from pictolex.presets import BEST
@@ -78,6 +78,22 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit on paths or arrays. `groups` stay whole in the classifier's own cross-validation."""
+        self._fit(X, y, groups)
+        return self
+
+    def fit_transform(self, X: Any, y: Any, groups: Any = None) -> Any:
+        """As `fit` and `transform`, but the class scores of sentences are out-of-fold.
+
+        A language model knows its training images by heart, so the next step of a pipeline would
+        learn to trust their scores far too much.
+        """
+        fit = self._fit(images := listed(X), y, groups)
+        if fit.model.blocks[0].form != "sentences" or len(fit.rows) < len(images):
+            return self.transform(images)  # Which names any image that cannot be read.
+        with using_threads(self._threads()):
+            return fit.out_of_fold_scores()[np.argsort(fit.rows)]
+
+    def _fit(self, X: Any, y: Any, groups: Any) -> Fit:
         images, y = listed(X), column_or_1d(y)
         check_consistent_length(images, y, groups)
         check_classification_targets(y)
@@ -87,9 +103,9 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         labels = [f"{number:09}" for number in numbers]  # Text that sorts as `classes_` does.
         groups = [""] * len(y) if groups is None else [str(group) for group in groups]
         with using_threads(self._threads()):
-            self.model_ = fit_model(self._method(), images, labels, groups, self.random_state or 0)
-        self.classes_ = classes
-        return self
+            fit = fit_model(self._method(), images, labels, groups, self.random_state or 0)
+        self.model_, self.classes_ = fit.model, classes
+        return fit
 
     def decision_function(self, X: Any) -> np.ndarray:
         """(images, classes) scores, or for two classes, the second's lead over the first."""

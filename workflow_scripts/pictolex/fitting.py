@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,40 @@ from pictolex.errors import InputError, some
 from pictolex.images.catalogue import build_catalogue
 from pictolex.images.copies import Examined, examine
 from pictolex.images.entry import Entry
+from pictolex.images.folds import assign_folds
 from pictolex.images.hashes import hash_file
 from pictolex.images.read import UnreadableImage
 from pictolex.method import Method
 from pictolex.model import ImageLike, Model
 from pictolex.stages.base import Record, Training
+
+_FOLDS = 5
+
+
+class Fit(NamedTuple):
+    """A model, and the encoded images that its classifier learnt from."""
+
+    model: Model
+    training: Training
+    rows: np.ndarray
+    """Each training image's place among those given."""
+
+    def out_of_fold_scores(self) -> np.ndarray:
+        """Each training image's scores from a classifier that saw neither it nor its group."""
+        classifier, blocks, training = (
+            self.model.method.classifier,
+            self.model.blocks,
+            self.training,
+        )
+        folds = assign_folds(training.labels, training.groups, _FOLDS)
+        if not folds.any():
+            raise InputError("All the images are in one group, so none can be held out. Add more.")
+        scores = np.empty((len(training), len(training.classes)))
+        for held in (folds == fold for fold in np.unique(folds)):
+            rest = training.subset(~held)
+            tables = {rule: classifier.fit(rule, rest, blocks) for rule in classifier.fit_rules}
+            scores[held] = classifier.prepare(tables, blocks)(list(training.records(held)))
+        return scores
 
 
 def fit_model(
@@ -27,9 +57,9 @@ def fit_model(
     labels: Sequence[str],
     groups: Sequence[str],
     seed: int,
-) -> Model:
-    """The model that `pictolex train` would make of these images."""
-    training, sources = _usable(images, labels, groups, seed)
+) -> Fit:
+    """As `pictolex train`, but an image that is given twice counts twice."""
+    training, rows, sources = _usable(images, labels, groups, seed)
     drivers = {}
     for branch, links in method.chains().items():
         fitted, stores = {}, {}  # type: ignore[var-annotated]
@@ -53,7 +83,7 @@ def fit_model(
     tables = {table_name(name, branch): table for branch, name, table in every if name != "sample"}
     for rule in method.classifier.fit_rules:
         tables[rule] = method.classifier.fit(rule, training, blocks_of(method.chains()))
-    return Model(method, training.classes, tables)
+    return Fit(Model(method, training.classes, tables), training, rows)
 
 
 def _recall(
@@ -64,8 +94,8 @@ def _recall(
 
 def _usable(
     images: Sequence[ImageLike], labels: Sequence[str], groups: Sequence[str], seed: int
-) -> tuple[Training, dict[str, ImageLike]]:
-    """The images without unreadable ones and copies, and each one's source by its hash."""
+) -> tuple[Training, np.ndarray, dict[str, ImageLike]]:
+    """The readable images, their places among those given, and each one's source by its hash."""
     hashes, findings = zip(*in_parallel(_identify, images), strict=True)
     entries = [
         Entry(f"image {n}", "", *row)
@@ -74,16 +104,15 @@ def _usable(
     table = build_catalogue(entries, hashes, dict(zip(hashes, findings, strict=True)))
     if len(unreadable := np.flatnonzero(table["status"] == "unreadable").tolist()):
         named = (f"{_name(images[row], row)} ({table['reason'][row]})" for row in unreadable)
-        warnings.warn(f"Skipped images that cannot be read: {some(named)}", stacklevel=4)
-    rows = np.flatnonzero(table["status"] == "ok")
+        warnings.warn(f"Skipped images that cannot be read: {some(named)}", stacklevel=5)
+    rows = np.flatnonzero(table["status"] != "unreadable")
     if set(table["label"][rows]) != set(labels):
         raise InputError(
-            "A class has no usable image: all are unreadable or have copies under other labels. "
-            "Replace them, or leave the class out."
+            "All the images of a class are unreadable. Replace them, or leave the class out."
         )
-    rows = rows[np.argsort(table["sha256"][rows])]
+    rows = rows[np.argsort(table["sha256"][rows], kind="stable")]
     columns = (table[name][rows] for name in ("sha256", "label", "group"))
-    return Training.of(*columns, (seed, 0), {}, iter), dict(zip(hashes, images, strict=True))
+    return Training.of(*columns, (seed, 0), {}, iter), rows, dict(zip(hashes, images, strict=True))
 
 
 def _name(image: ImageLike, row: int) -> object:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 from pydantic import Field
 
 from pictolex import stages
-from pictolex.chain import Link, blocks_of, connect
+from pictolex.chain import Link, blocks_of, connect, table_name
 from pictolex.errors import InputError, suggest
 from pictolex.presets import PRESETS
 from pictolex.settings import Settings, match, plain, validated
@@ -98,6 +98,16 @@ class Method(Chain):
     def chains(self) -> dict[str, list[Link]]:
         """Each branch's links. The main branch's name is empty."""
         return {"": self.links()} | {name: chain.links() for name, chain in self.join.items()}
+
+    def model_tables(self) -> dict[str, Settings]:
+        """The names of the tables that prediction needs, and the stage that fits each."""
+        tables: dict[str, Settings] = dict.fromkeys(self.classifier.fit_rules, self.classifier)
+        for branch, links in self.chains().items():
+            fitters = {wiring.fit_rule: stage for stage, wiring in links}
+            tables |= {
+                table_name(t, branch): fitters[t] for _, wiring in links for t in wiring.tables
+            }
+        return tables
 
 
 def kinds(section: str) -> dict[str, type[Settings]]:

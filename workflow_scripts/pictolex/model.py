@@ -3,24 +3,19 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pictolex import parquet
 from pictolex.chain import Driver, blocks_of, is_blank, joined, table_name, verdicts
 from pictolex.compute.threads import batches, in_parallel, using_threads
-from pictolex.errors import DamagedFile, InputError
-from pictolex.files import read_json
+from pictolex.errors import InputError, MixedModel
 from pictolex.images.read import UnreadableImage
 from pictolex.method import Method
-from pictolex.settings import validated
+from pictolex.model_folder import MANIFEST, ModelFolder
 from pictolex.stages.base import Record, Table
 from pictolex.stages.features import SharedImage
 
-FORMAT_VERSION = 1
-MANIFEST = "model.json"
 ImageLike = str | os.PathLike[str] | np.ndarray
 _BATCH = 16
 
@@ -46,9 +41,10 @@ class Model:
         method: Method,
         classes: Sequence[str],
         tables: Mapping[str, Table],
-        folder: Path | None = None,
+        saved: ModelFolder | None = None,
     ) -> None:
-        self.method, self.classes, self.tables, self.folder = method, list(classes), tables, folder
+        self.method, self.classes, self.tables, self._saved = method, list(classes), tables, saved
+        self.folder = saved and saved.path
         chains = method.chains()
         self.blocks = blocks_of(chains)
         self.drivers = {
@@ -61,7 +57,7 @@ class Model:
         self.score_records = method.classifier.prepare(tables, self.blocks)
 
     def __reduce__(self) -> tuple:
-        return type(self), (self.method, self.classes, self.tables, self.folder)
+        return type(self), (self.method, self.classes, self.tables, self._saved)
 
     def encode(self, image: ImageLike) -> Record:
         """One image's blocks."""
@@ -106,9 +102,11 @@ class Model:
 
     @cached_property
     def _index(self) -> Table:
-        if self.folder is None:
+        if self._saved is None:
             raise InputError("Only a model from `pictolex train` can search. Train one.")
-        return _read(self.folder / "search_index.parquet")
+        index = self._saved.read("search_index")
+        self._saved.check_origins({"search_index": index, "training": self.tables["training"]})
+        return index
 
     def _answer(self, images: Sequence[ImageLike]) -> list[Answer]:
         answers, records = [], {}
@@ -142,33 +140,17 @@ def listed(images: Any) -> list[ImageLike]:
 
 def load_model(folder: str | os.PathLike[str]) -> Model:
     """Open a folder that `pictolex train` wrote."""
-    folder = Path(folder)
-    folder = folder.parent if folder.name == MANIFEST else folder
-    if not (folder / MANIFEST).is_file():
-        nearby = sorted(folder.glob(f"*/{MANIFEST}")) + sorted(folder.glob(f"models/*/{MANIFEST}"))
-        remedy = f"Did you mean {nearby[0].parent}?" if nearby else "`pictolex train` makes one."
-        raise InputError(f"{folder} is not a model: it has no {MANIFEST}. {remedy}")
+    saved = ModelFolder(folder)
+    tables = saved.tables()
+    # A trial image meets every check of shapes and types, before any of the user's does.
+    trial = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
     try:
-        manifest = read_json(folder / MANIFEST)
-        version = manifest["format_version"]
-    except (ValueError, KeyError, TypeError):
-        raise DamagedFile(folder / MANIFEST) from None
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has model format version {version}, and this pictolex reads version "
-            f"{FORMAT_VERSION}. Upgrade pictolex, or train the model again."
-        )
-    method = validated(Method, manifest["settings"])
-    names = [
-        table_name(t, b) for b, links in method.chains().items() for _, w in links for t in w.tables
-    ]
-    tables = {
-        name: _read(folder / f"{name}.parquet") for name in {*names, *method.classifier.fit_rules}
-    }
-    return Model(method, manifest["classes"], tables, folder)
-
-
-def _read(path: Path) -> Table:
-    if not path.is_file():
-        raise InputError(f"The model lacks {path}. Copy its whole folder, or train it again.")
-    return parquet.read_table(path)
+        model = Model(saved.method, saved.classes, tables, saved)
+        scores = model.score_records([model.encode(trial)])
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError) as error:
+        raise MixedModel(f"The tables in {saved.path} do not fit its settings ({error})") from None
+    if scores.shape[1] != len(model.classes):
+        raise MixedModel(f"{MANIFEST} lists {len(model.classes)} of {scores.shape[1]} classes")
+    return model

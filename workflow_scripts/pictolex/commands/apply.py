@@ -59,10 +59,9 @@ def predict(options: argparse.Namespace) -> None:
             yield path, answer.predicted, answer.score, answer.status, answer.reason
 
     write_rows(rows(), pa.schema(_PREDICTIONS), options.out, _about(model))
-    if statuses["unreadable"]:
-        print(
-            f"{statuses['unreadable']:,} of {len(files):,} files were unreadable.", file=sys.stderr
-        )
+    for status in ("unreadable", "blank"):
+        if statuses[status]:
+            print(f"{statuses[status]:,} of {len(files):,} files were {status}.", file=sys.stderr)
 
 
 def search(options: argparse.Namespace) -> None:

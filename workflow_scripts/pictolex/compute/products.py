@@ -9,7 +9,7 @@ the left and signed on the right, and their products are exact.
 import numpy as np
 
 from pictolex.compute import simd
-from pictolex.compute.jit import inlined, kernel, read_only
+from pictolex.compute.jit import check_array, inlined, kernel, read_only
 
 WIDTH = 2 * simd.REGISTER_LANES
 _FAR = np.iinfo(np.int32).max
@@ -46,7 +46,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.typing.DTypeLike) -> np.ndar
 def multiply(rows: np.ndarray, panels: np.ndarray) -> np.ndarray:
     """`rows @ packed.T`, with the columns of the packing's zero rows still there."""
     result = np.empty((len(rows), len(panels) * WIDTH), panels.dtype)
-    _multiply(as_words(rows), panels, result)
+    check_array(words := as_words(rows), (None, panels.shape[1]), panels.dtype)
+    _multiply(words, panels, result)
     return result
 
 
@@ -64,6 +65,7 @@ class Projector:
         self._panels, self._origin = pack(rounded), np.float32(rounded @ mean * self._steps)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
+        check_array(rows, (None, self._axes.shape[1]))
         if rows.dtype != np.uint8:
             return ((rows - self._mean) @ self._axes.T).astype(np.float32)
         result = np.empty((len(rows), len(self._axes)), np.float32)
@@ -75,6 +77,8 @@ class NearestCentre:
     """Finds the nearest of some uint8 centres, exactly. Ties go to the lowest index."""
 
     def __init__(self, centres: np.ndarray) -> None:
+        check_array(centres, (None, None), np.uint8)
+        self._length = centres.shape[1]
         # Moving the centres by 128 makes them signed, and changes all of a point's distances alike.
         self._panels = pack((centres ^ 128).view(np.int8))
         self._squares = np.full(len(self._panels) * WIDTH, _FAR, np.int32)
@@ -82,6 +86,7 @@ class NearestCentre:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """The index of the centre nearest to each row of uint8 `points`."""
+        check_array(points, (None, self._length), np.uint8)
         nearest = np.empty(len(points), np.int32)
         _nearest(as_words(points), self._panels, self._squares, nearest)
         return nearest

@@ -12,7 +12,9 @@ def sparse_rows(
     """A float32 matrix from each row's column indices and values."""
     starts = np.cumsum([0, *map(len, columns)])
     data = np.concatenate(values, dtype=np.float32), np.concatenate(columns), starts
-    return sparse.csr_array(data, shape=(len(columns), width))
+    matrix = sparse.csr_array(data, shape=(len(columns), width))
+    matrix.check_format()  # SciPy's own kernels trust the indices.
+    return matrix
 
 
 def count_matrix(documents: Iterable[np.ndarray], size: int) -> sparse.csr_array:

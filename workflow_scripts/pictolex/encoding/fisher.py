@@ -10,7 +10,7 @@ The usual division by the number of descriptors is left to the normalisation tha
 
 import numpy as np
 
-from pictolex.compute.jit import kernel, read_only
+from pictolex.compute.jit import check_array, check_indices, kernel, read_only
 from pictolex.vocabulary.kmeans import sum_by_label
 from pictolex.vocabulary.mirror import Mirror
 from pictolex.vocabulary.mixture import Mixture
@@ -53,6 +53,8 @@ def vlad_sums(
     centres: np.ndarray, points: np.ndarray, words: np.ndarray, cells: np.ndarray, count: int
 ) -> np.ndarray:
     """(cells, words, d) sums of the descriptors' offsets from their words' centres."""
+    check_array(points, (len(words), centres.shape[1]))
+    check_indices(words, len(centres))
     slots = cells * np.int32(len(centres)) + words
     sums = sum_by_label(
         read_only(points), slots, np.zeros((count * len(centres), centres.shape[1]), f32)

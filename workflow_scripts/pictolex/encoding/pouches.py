@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pictolex.compute import simd
-from pictolex.compute.jit import kernel, read_only
+from pictolex.compute.jit import check_indices, kernel, read_only
 from pictolex.compute.products import WIDTH, aligned_zeros, cheapest, keep_cheaper
 from pictolex.compute.threads import in_parallel, spans
 from pictolex.vocabulary.kmeans import BLOCK
@@ -33,6 +33,7 @@ class Bags:
     @classmethod
     def of(cls, members: np.ndarray, sizes: np.ndarray, vocabulary_size: int, root: bool) -> "Bags":
         """Count the words in `members`, which lists `sizes[i]` of them for each window in turn."""
+        check_indices(members, vocabulary_size)
         starts, words, counts = _count(members, sizes, vocabulary_size)
         return cls(starts, words, np.sqrt(counts) if root else counts, vocabulary_size)
 
@@ -77,6 +78,7 @@ class NearestPouch:
 
     def of_grid(self, words: np.ndarray, side: int, step: int) -> np.ndarray:
         """The pouch of every `side` x `side` window of a grid of words, `step` words apart."""
+        check_indices(words, len(self._table))
         return _nearest_on_grid(read_only(words), side, step, self._table, self._squares)
 
 

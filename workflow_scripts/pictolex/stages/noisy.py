@@ -41,7 +41,7 @@ class NoisyWords(Stage):
             rule="telling_words",
             needs=("words",),
             gives=("telling",),
-            tables=("topics",),
+            tables=("vocabulary", "topics"),
             fit_rule="topics",
             fit_needs=("words", *masks(upstream)),
             fit_tables=("vocabulary",),
@@ -69,7 +69,10 @@ class NoisyWords(Stage):
         return Table(columns, {"log_likelihoods": list(map(float, likelihoods)), "tally": tally})
 
     def prepare(self, fitted: Fitted) -> Transform:
+        from pictolex.compute.jit import check_array
+
         telling = fitted["topics"].columns["telling"]
+        check_array(telling, (fitted["vocabulary"].notes["size"],), bool)
         return lambda record: {"telling": telling[record["words"]]}
 
     def tally(self, given: Record) -> dict[str, int]:

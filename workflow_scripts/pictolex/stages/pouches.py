@@ -55,7 +55,7 @@ class Pouches(Stage):
         return Wiring(
             needs=needs,
             gives=("pouches", "pouch_regions"),
-            tables=("pouch_vocabulary",),
+            tables=("vocabulary", "pouch_vocabulary"),
             fit_rule="pouch_vocabulary",
             fit_needs=needs,
             fit_tables=("vocabulary",),
@@ -66,13 +66,13 @@ class Pouches(Stage):
         from pictolex.vocabulary.kmeans import kmeans
         from pictolex.vocabulary.mirror import Mirror
 
-        images = min(len(training), _IMAGES)
-        quota = math.ceil(self.sample / images)
+        rows = training.balanced_rows(_IMAGES)
+        quota = math.ceil(self.sample / len(rows))
 
         def some_windows(record: Record) -> tuple[np.ndarray, np.ndarray]:
             return self._windows(record, lambda n: training.draw(record["sha256"], n, quota))[1:]
 
-        drawn = map(some_windows, training.records(slice(images)))
+        drawn = map(some_windows, training.records(rows))
         members, sizes = map(np.concatenate, zip(*drawn, strict=True))
         if len(sizes) < self.size:
             raise InputError(
@@ -89,9 +89,11 @@ class Pouches(Stage):
         return Table(columns, {"size": len(centres)})
 
     def prepare(self, fitted: Fitted) -> Transform:
+        from pictolex.compute.jit import check_array
         from pictolex.encoding.pouches import Bags, NearestPouch
 
         centres = fitted["pouch_vocabulary"].columns["word_counts"]
+        check_array(centres, (None, fitted["vocabulary"].notes["size"]))
         nearest = NearestPouch(centres)
 
         def transform(record: Record) -> Record:

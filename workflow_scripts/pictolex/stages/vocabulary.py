@@ -145,7 +145,7 @@ class VocabularyTree(Vocabulary):
     def lookup(self, table: Table) -> Callable[[np.ndarray], np.ndarray]:
         from pictolex.vocabulary.tree import Tree
 
-        return Tree(**table.columns).words
+        return Tree(**table.columns).checked().words
 
 
 def sampled_points(fitted: Fitted) -> tuple[np.ndarray, dict[str, Any]]:

@@ -9,10 +9,9 @@ from typing import Any
 
 from tabulate import tabulate
 
-from pictolex import __version__
 from pictolex.errors import visible
-from pictolex.files import PARTIAL, write_json
-from pictolex.pipeline.results import sign
+from pictolex.files import PARTIAL
+from pictolex.pipeline.results import our_links, remove_links, sign
 from pictolex.tasks.job import Job
 from pictolex.tasks.scores import filter_remarks
 
@@ -36,7 +35,14 @@ def publish(job: Job) -> None:
         for name in copies:
             Path(scratch, name).rename(job.root / name)
     steps = (path for variant in job.details["steps"] for path in variant["steps"])
-    lines = [*_left_out(job, "images.parquet"), *filter_remarks(job, steps), "", _table(job), ""]
+    lines = [
+        *_left_out(job, "images.parquet"),
+        *filter_remarks(job, steps),
+        *_blank(job),
+        "",
+        _table(job),
+        "",
+    ]
     print(
         visible("\n".join(lines)),
         f"Results are in {job.root.resolve()}: open report.html.",
@@ -48,28 +54,16 @@ def publish(job: Job) -> None:
 
 def publish_models(job: Job) -> None:
     """Make each model a folder that stands on its own."""
-    from pictolex.model import FORMAT_VERSION, MANIFEST
+    from pictolex.model_folder import save_model
 
     sign(job.root, job.details["signature"])
     for model in job.details["models"]:
         folder, split = job.root / "models" / model["folder"], job.read(model["split"], ["label"])
-        manifest = {
-            "format_version": FORMAT_VERSION,
-            "pictolex_version": __version__,
-            "classes": split.notes["classes"],
-            "settings": model["settings"],
-        }
-        with tempfile.TemporaryDirectory(PARTIAL, ".", job.root / "cache") as scratch:
-            for name, path in model["tables"].items():
-                job.read(path)
-                shutil.copyfile(job.root / path, Path(scratch, f"{name}.parquet"))
-            # Without its manifest a folder is no model, so half of a new one is never loaded.
-            (folder / MANIFEST).unlink(missing_ok=True)
-            folder.mkdir(parents=True, exist_ok=True)
-            for file in Path(scratch).iterdir():
-                file.rename(folder / file.name)
-        write_json(folder / MANIFEST, manifest, indent=2)
+        tables = {name: job.root / path for name, path in model["tables"].items()}
+        save_model(folder, tables, split.notes["classes"], model["settings"])
         print(f"Trained on {len(split.columns['label']):,} images: {folder.resolve()}")
+        if blank := job.notes(model["tables"]["search_index"])["blank"]:
+            print(f"{blank:,} of them were blank: too small or plain to give features.")
     print(
         *_left_out(job, f"{(job.root / job.details['images']).resolve()}"),
         "Label new images with: pictolex predict MODEL PATH...",
@@ -85,16 +79,10 @@ def _finish(job: Job) -> None:
 
 
 def _relink(root: Path, links: dict[str, str]) -> None:
-    """Only links and the folders that they leave empty are removed: anything else is the user's."""
-    for folder, _, names in os.walk(root / "methods", topdown=False):
-        for name in names:
-            if Path(folder, name).is_symlink():
-                Path(folder, name).unlink()
-        if not any(Path(folder).iterdir()):
-            Path(folder).rmdir()
+    remove_links(root, our_links(root))
     for name, target in links.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        if not (root / name).exists():
+        if not os.path.lexists(root / name):
             (root / name).symlink_to("../" * name.count("/") + target)
 
 
@@ -104,6 +92,13 @@ def _left_out(job: Job, where: str) -> Iterable[str]:
         yield f"Files left out: {' and '.join(left_out)}. {where} lists them, with the reasons."
     if tally["near-copy"]:
         yield f"{tally['near-copy']:,} images have near-copies, which stay on one side of a split."
+
+
+def _blank(job: Job) -> Iterable[str]:
+    summary = job.notes(job.details["copies"]["scores.parquet"])["summary"]
+    for method in dict.fromkeys(result["method"] for result in summary if result["blank"]):
+        count = max(result["blank"] for result in summary if result["method"] == method)
+        yield f"{count:,} test images were blank for {method}: no features, so a default label."
 
 
 def _table(job: Job) -> str:

@@ -10,7 +10,6 @@ import numpy as np
 
 from pictolex import __version__
 from pictolex.compute.threads import in_parallel
-from pictolex.files import replacing
 from pictolex.provenance import LIBRARIES, library_version
 from pictolex.report import charts
 from pictolex.report.comparison import outcomes, paired_interval
@@ -40,7 +39,7 @@ def report(job: Job) -> None:
     details: list[dict[str, Any]] = []
     leader = None
     for method in methods:
-        shown = ["sha256", "path", "label", "predicted", "score", "split", "group", "blank"]
+        shown = ["sha256", "path", "label", "predicted", "score", "split", "group"]
         predictions = [job.read(run["prediction"], shown) for run in method["runs"]]
         own, splits = outcomes(predictions), [run["split"] for run in method["runs"]]
         leader = leader or (own, splits)
@@ -65,7 +64,7 @@ def report(job: Job) -> None:
         versions={"pictolex": __version__, "Python": platform.python_version()}
         | {name: library_version(module) for module, name in LIBRARIES.items()},
     )
-    with replacing(job.output) as temporary:
+    with job.writing() as temporary:
         temporary.write_text(page, "utf-8")
 
 
@@ -82,11 +81,9 @@ def _details(
     for path in method["steps"]:
         seconds[Path(path).parent.name] += job.notes(path)["seconds"]
     remarks = list(filter_remarks(job, method["steps"]))
-    if blank := len(
-        {path for table in predictions for path in table.columns["path"][table.columns["blank"]]}
-    ):
+    if blank := method["blank"]:
         remarks.append(
-            f"{blank:,} images gave no features, so their predictions are only a default."
+            f"{blank:,} test images gave no features, so their predictions are only a default."
         )
     fitted = job.notes(first["training"])
     training = training_of(job, first["split"], {}, iter)

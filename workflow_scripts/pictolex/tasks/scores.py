@@ -49,7 +49,7 @@ def scores(job: Job) -> None:
     runs = job.details["runs"]
     rows, by_variant = [], defaultdict(list)
     for run in runs:
-        table = job.read(run["prediction"], ["label", "predicted", "split"])
+        table = job.read(run["prediction"], ["label", "predicted", "split", "blank", "sha256"])
         classes = table.notes["classes"]
         tested = confusions(table, "test")
         row = {
@@ -60,8 +60,9 @@ def scores(job: Job) -> None:
         if (trained := confusions(table, "train")).any():
             row |= {f"train_{name}": value for name, value in _accuracies(trained).items()}
         rows.append(row)
+        blank = table.columns["sha256"][table.columns["blank"] & (table.columns["split"] == "test")]
         by_variant[run["method"], tuple(run["point"].items())].append(
-            row | {"recalls": recalls(tested)}
+            row | {"recalls": recalls(tested), "blank": blank}
         )
     summary = [
         {"method": method, "point": dict(point), **_summed_up(own, classes)}
@@ -120,6 +121,7 @@ def _summed_up(rows: Sequence[dict[str, Any]], classes: Sequence[str]) -> dict[s
         "worst_class": classes[worst],
         "n_train": rows[0]["n_train"],
         "n_test": rows[0]["n_test"],
+        "blank": len({image for row in rows for image in row["blank"]}),
         "worst": by_class[worst],
         "guessing": 1 / np.isfinite(by_class).sum(),
     }

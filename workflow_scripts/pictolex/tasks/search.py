@@ -1,8 +1,11 @@
 """A model's index of its training images."""
 
+from collections.abc import Iterator
+
 from pictolex import parquet
-from pictolex.chain import read_encodings
+from pictolex.chain import is_blank, read_encodings
 from pictolex.search import Sketcher
+from pictolex.stages.base import Record
 from pictolex.tasks.job import Job
 from pictolex.tasks.stages import encodings_of
 
@@ -13,8 +16,11 @@ def index(job: Job) -> None:
     split = job.read(job.details["among"]).columns
     sketcher = Sketcher.for_images(len(split["path"]), blocks)
     records = job.progress(read_encodings(drivers, list(split["sha256"])), len(split["path"]))
-    rows = (
-        {"sha256": record["sha256"], "path": path, "label": label} | sketcher(record)
-        for record, path, label in zip(records, split["path"], split["label"], strict=True)
-    )
-    job.write_parts(parquet.in_groups(rows), lambda: {"sketch_length": sketcher.length})
+    notes = {"sketch_length": sketcher.length, "blank": 0}
+
+    def rows() -> Iterator[Record]:
+        for record, path, label in zip(records, split["path"], split["label"], strict=True):
+            notes["blank"] += is_blank(record, blocks)
+            yield {"sha256": record["sha256"], "path": path, "label": label} | sketcher(record)
+
+    job.write_parts(parquet.in_groups(rows()), lambda: notes)

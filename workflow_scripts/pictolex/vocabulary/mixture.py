@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pictolex.compute import simd
-from pictolex.compute.jit import inlined, kernel, read_only
+from pictolex.compute.jit import check_array, inlined, kernel, read_only
 from pictolex.compute.products import WIDTH, aligned_zeros, fill_products, pack
 from pictolex.compute.threads import in_parallel, spans
 from pictolex.vocabulary.kmeans import BLOCK, sum_by_label
@@ -39,6 +39,8 @@ class Mixture:
         self.weights, self.means, self.variances = (
             np.asarray(part, f32) for part in (weights, means, variances)
         )
+        check_array(self.means, (len(self.weights), None))
+        check_array(self.variances, self.means.shape)
 
     @cached_property
     def _panels(self) -> np.ndarray:
@@ -53,6 +55,7 @@ class Mixture:
     def sums(self, points: np.ndarray, cells: np.ndarray, count: int) -> np.ndarray:
         """(count, k, padded) sums of z over the points in each cell. `split` names the parts."""
         components, dimensions = self.means.shape
+        check_array(points, (len(cells), dimensions))
         padded = -(-(2 * dimensions + 1) // _LANES) * _LANES
         sums = aligned_zeros((count, components, padded), f32)
         scratch = aligned_zeros((_ROWS, padded), f32)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pictolex.compute.jit import kernel, read_only
+from pictolex.compute.jit import check_array, check_indices, kernel, read_only
 from pictolex.vocabulary.kmeans import BytePoints, kmeans
 
 
@@ -21,8 +21,19 @@ class Tree(NamedTuple):
     word: np.ndarray
     """A leaf's word, and -1 for the other nodes."""
 
+    def checked(self) -> "Tree":
+        """The tree, if every descent ends at a leaf."""
+        nodes, inner = len(self.word), self.children != 0
+        check_array(self.centre, (nodes, None), np.uint8)
+        check_indices(self.children, nodes)
+        check_indices(self.first_child[inner] - np.flatnonzero(inner) - 1, nodes)
+        check_indices(self.first_child[inner].astype(np.int64) + self.children[inner], nodes + 1)
+        check_indices(self.word[~inner], int(np.sum(~inner)))
+        return self
+
     def words(self, points: np.ndarray) -> np.ndarray:
         """The word that each uint8 row reaches by always stepping to the nearest child."""
+        check_array(points, (None, self.centre.shape[1]), np.uint8)
         arrays = points, self.centre, self.first_child, self.children
         return self.word[_descend(*map(read_only, arrays))]
 
