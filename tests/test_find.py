@@ -1,4 +1,6 @@
+import json
 import os
+import re
 import subprocess
 import sys
 import unicodedata
@@ -78,6 +80,70 @@ def test_ready_made_folders(tmp_path):
     assert found == [("cat", "train"), ("dog", "train"), ("cat", "test")]
 
 
+def within(*folders, subfolders=("a", "b", "c")):
+    return [f"{folder}/{name}/1.jpg" for folder in folders for name in subfolders]
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("training_set", "test_set"),
+        ("seg_train/seg_train", "seg_test/seg_test"),
+        ("Train Images", "Test Images"),
+        ("TrainingData", "TESTSET"),
+        ("train2017/images", "test2017/images"),
+        ("train", "holdout"),
+        ("spring-training", "final test (autumn)"),
+    ],
+)
+def test_sides_under_their_usual_names(tmp_path, train, test):
+    entries = find_images(make(tmp_path, within(train, test)))
+    expected = [
+        (f"{folder}/{label}/1.jpg", label, side)
+        for folder, side in ((train, "train"), (test, "test"))
+        for label in "abc"
+    ]
+    assert [(e.path, e.label, e.split) for e in entries] == sorted(expected)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["bus/1.jpg", "train/1.jpg"],
+        ["contest/1.jpg", "restraint/1.jpg"],
+        ["test_tube/1.jpg", "train_station/1.jpg"],
+        ["test_tube/glass/1.jpg", "train_station/old/1.jpg"],
+        ["cat/siamese/1.jpg", "cat/other/1.jpg", "dog/pug/1.jpg", "dog/other/1.jpg"],
+        within("cat", "dog", subfolders=["test", "train"]),
+    ],
+)
+def test_classes_are_not_taken_for_sides(tmp_path, names):
+    entries = find_images(make(tmp_path, names))
+    assert [(e.label, e.split) for e in entries] == [(n.split("/")[0], "") for n in sorted(names)]
+
+
+def test_a_class_called_train_inside_the_sides(tmp_path):
+    entries = find_images(make(tmp_path, within("train", "test", subfolders=["bus", "train"])))
+    assert [(e.split, e.label) for e in entries] == [tuple(e.path.split("/")[:2]) for e in entries]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        within("site1", "site2"),
+        within("site1", "site2", "site3")[:-2],
+        within("Übung/Übung", "Prüfung/Prüfung"),
+    ],
+)
+def test_recurring_subfolders_stop_the_run_and_both_remedies_work(tmp_path, names):
+    with pytest.raises(InputError, match="unclear which are the classes") as caught:
+        find_images(make(tmp_path, names))
+    remedies = re.findall(r"`classes: (.*?)`", str(caught.value))
+    for remedy, depth in zip(remedies, (0, -2), strict=True):
+        entries = find_images(tmp_path, classes=json.loads(remedy))
+        assert [e.label for e in entries] == [name.split("/")[depth] for name in sorted(names)]
+
+
 def test_labels_from_names(tmp_path):
     make(tmp_path, ["train/big_cat_1.jpg", "train/dog_2.JPG", "test/dog_3.jpg"])
     pattern = r"(.+)_\d+\.jpg"
@@ -113,6 +179,12 @@ def test_selection(tmp_path):
         (PLAIN, {"label_from": "*.jpg"}, "regular expression"),
         (["train/a/1.jpg", "train/b/1.jpg", "test/c/1.jpg"], {}, "only on the test side: c"),
         (["train/a/1.jpg", "val/a/1.jpg"], {}, "not like classes: train, val"),
+        (within("training_set", "validation_set"), {}, "not like classes: training_set, valid"),
+        (within("train", "unseen"), {}, "not like classes: train"),
+        (["train/1.jpg", "my_test/1.jpg"], {}, "not like classes: train"),
+        (["train/1.jpg", "eval/1.jpg"], {}, "not like classes: eval, train"),
+        (within("seg_train", "seg_test", "seg_pred"), {}, r"exclude: \['seg_pred'\]"),
+        (within("site1", "site2"), {"classes": ["a", "bb"]}, "Did you mean 'b'"),
         (["images/1.jpg", "masks/1.png"], {}, "not like classes: images"),
         (["train/a/1.jpg", "val/a/1.jpg", "test/a/1.jpg"], {}, r"exclude: \['val'\]"),
     ],
@@ -150,7 +222,7 @@ def test_masks_stop_the_run_and_the_remedy_works(tmp_path, photo, mask, glob):
 
 def test_like_names_are_not_masks(tmp_path):
     names = [f"{label}/day{day}/1.jpg" for label in ("mask", "no_mask") for day in (1, 2)]
-    assert paths(make(tmp_path, names)) == names
+    assert paths(make(tmp_path, names), classes=["mask", "no_mask"]) == names
 
 
 @pytest.mark.parametrize(

@@ -3,17 +3,23 @@
 import logging
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pictolex.errors import InputError, some, suggest
-from pictolex.images.entry import SIDES, Entry, canonical, printable
+from pictolex.images.entry import Entry, canonical, printable
 from pictolex.images.masks import check_masks
+from pictolex.images.sides import (
+    Folders,
+    check_class_names,
+    check_structure,
+    class_depth,
+    find_sides,
+    unwrapped,
+)
 from pictolex.images.table import TABLE_EXTENSIONS, read_table
 from pictolex.images.walk import selector, walk
-
-_NOT_CLASSES = {*SIDES, "val", "valid", "validation", "images", "imgs", "annotations"}
 
 
 def find_images(
@@ -29,8 +35,8 @@ def find_images(
 
     `source` is a folder of class folders, a folder with train/ and test/ that hold class folders,
     a folder whose files' names give their labels through the group of the pattern `label_from`,
-    or a table. `classes` keeps only those, `include` and `exclude` are globs, and the folders in
-    `skip` are not entered.
+    or a table. `classes` keeps only those, at whatever depth their folders are. `include` and
+    `exclude` are globs, and the folders in `skip` are not entered.
     """
     wanted = selector(include, exclude)
     classes = [canonical(name) for name in classes]
@@ -80,18 +86,18 @@ def _label_paths(
     root: Path, paths: list[str], label_from: str | None, classes: Sequence[str]
 ) -> list[Entry]:
     pattern = _compile(label_from) if label_from else None
-    sides = _side_folders(root, paths)
+    shown = [printable(path) for path in paths]
+    spelt = [canonical(path).split("/") for path in shown]
+    counts = Counter(tuple(names[:-1]) for names in spelt)
+    meanings = _meanings(counts, classes, needs_class=not pattern)
     prefix = f"{root.absolute()}{os.sep}"
     entries, loose = [], []
-    for path in paths:
-        shown = printable(path)
-        *folders, name = canonical(shown).split("/")
-        split = sides[folders.pop(0)] if sides and folders else ""
-        if (sides and not split) or not (pattern or folders):
-            loose.append(shown)
+    for path, own, (*folders, name) in zip(paths, shown, spelt, strict=True):
+        if meaning := meanings.get(tuple(folders)):
+            label = _label_in_name(pattern, name) if pattern else meaning[0]
+            entries.append(Entry(own, prefix + path, label, meaning[1]))
         else:
-            label = _label_in_name(pattern, name) if pattern else folders[0]
-            entries.append(Entry(shown, prefix + path, label, split))
+            loose.append(own)
     if len(loose) > len(entries):
         raise InputError(
             f"Most images in {root} lie outside any class folder: {some(loose, 3)}. Put each class "
@@ -100,23 +106,28 @@ def _label_paths(
         )
     if loose:
         logging.getLogger(__name__).warning("Left out, as in no class folder: %s", some(loose))
-    if not pattern and not classes:
-        _check_class_names({entry.label for entry in entries})
     return entries
 
 
-def _side_folders(root: Path, paths: list[str]) -> dict[str, str]:
-    """The side that each top folder stands for, if they are a ready-made split."""
-    tops = {path.partition("/")[0] for path in paths if "/" in path}
-    sides = {top: SIDES[top.lower()] for top in tops if top.lower() in SIDES}
-    if len(set(sides.values())) < 2:
-        return {}
-    if others := sorted(printable(top) for top in tops - sides.keys()):
-        raise InputError(
-            f"Beside train and test, {root} has images in {some(others)}. Move them into one of "
-            f"the two, or leave them out with `exclude: {others}`."
-        )
-    return sides
+def _meanings(
+    counts: Counter[Folders], classes: Sequence[str], needs_class: bool
+) -> dict[Folders, tuple[str, str]]:
+    """The class and the side of the images in each folder. Those that lack one are left out."""
+    places = unwrapped(counts)
+    tops = {place[0] for place in counts if place}
+    tops_are_classes = needs_class and len(classes) > 1 and tops.issuperset(classes)
+    sides = {} if tops_are_classes else find_sides(set(places.values()))
+    below = {place: own[bool(sides) :] for place, own in places.items() if own or not sides}
+    if needs_class and not classes:
+        check_class_names(set(below.values()))
+        if not sides:
+            check_structure({places[place]: count for place, count in counts.items()})
+    depth = class_depth(below.values(), classes)
+    return {
+        place: (own[depth] if own[depth:] else "", sides[place[0]] if sides else "")
+        for place, own in below.items()
+        if own[depth:] or not needs_class
+    }
 
 
 def _compile(label_from: str) -> re.Pattern[str]:
@@ -141,15 +152,6 @@ def _label_in_name(pattern: re.Pattern[str], name: str) -> str:
             "pattern, or leave the file out with `exclude`."
         )
     return match[1]
-
-
-def _check_class_names(labels: set[str]) -> None:
-    if odd := sorted(label for label in labels if label.lower() in _NOT_CLASSES):
-        raise InputError(
-            f"These folders are named like parts of a data set, not like classes: {some(odd)}. "
-            "Point `images` at the folder that holds the class folders, or name the two sides of "
-            "a ready-made split train and test. If they are classes, list all under `classes`."
-        )
 
 
 def _keep_classes(entries: list[Entry], classes: Sequence[str]) -> list[Entry]:
