@@ -3,6 +3,7 @@ channels:
   - conda-forge
 dependencies:
   - python>=3.11
+  - imagecodecs>=2025.3.30
   - jinja2>=3.1
   - nltk>=3.9
   - numba>=0.68
@@ -19,3 +20,4 @@ dependencies:
   - scipy>=1.15
   - tabulate>=0.9
   - threadpoolctl>=3.5
+  - tifffile>=2025.5.10

@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 import pillow_heif
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
-from pictolex.images.read import UnreadableImage, read_image
+from pictolex.errors import InputError
+from pictolex.images.read import RAW_DIGEST, UnreadableImage, load, read_image
 
 RGB = np.array(
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)).resize((96, 64))
@@ -30,6 +32,17 @@ def encode_deep(array, extension):
 def encode_heic(**options):
     file = io.BytesIO()
     pillow_heif.from_pillow(Image.fromarray(RGB)).save(file, quality=95, **options)
+    return file.getvalue()
+
+
+def encode_tiff(*pages, **options):
+    """Pages after the first are reduced copies."""
+    file = io.BytesIO()
+    kind = {name: options.pop(name, False) for name in ("bigtiff", "imagej")}
+    with tifffile.TiffWriter(file, **kind) as tiff:
+        tiff.write(pages[0], **options)
+        for page in pages[1:]:
+            tiff.write(page, subfiletype=1)
     return file.getvalue()
 
 
@@ -99,6 +112,97 @@ def test_floats_of_no_usual_range_are_stretched():
     for values in (ramp - 100, ramp * 1e-6, ramp * 1e6, ramp / 200):
         assert np.array_equal(read_image(values), ramp)
     assert read_image(np.array([[np.nan, 0, 1, np.inf]])).tolist() == [[0, 0, 255, 255]]
+
+
+DEEP = RGB.astype(np.uint16) * 16
+PLANES = DEEP.transpose(2, 0, 1)
+WIDE = GREY.astype(np.uint16)
+SCIENTIFIC = {
+    "offset": encode_tiff(WIDE * 2 + 32768),
+    "white is zero": encode_tiff(65535 - WIDE * 257, photometric="miniswhite"),
+    "white is zero, 8 bits": encode_tiff(~GREY, photometric="miniswhite"),
+    "planar": encode_tiff(PLANES, photometric="rgb", planarconfig="separate", compression="lzw"),
+    "big": encode_tiff(DEEP, photometric="rgb", bigtiff=True),
+    "infrared": encode_tiff(np.dstack([DEEP, WIDE]), photometric="rgb", extrasamples=[0]),
+    "bands": encode_tiff(DEEP, photometric="minisblack", planarconfig="contig"),
+    "channels": encode_tiff(PLANES, imagej=True, metadata={"axes": "CYX"}),
+    "overviews": encode_tiff(RGB, RGB[::2, ::2], tile=(32, 32)),
+}
+
+
+@pytest.mark.parametrize("name", SCIENTIFIC)
+def test_scientific_tiffs(name):
+    assert np.array_equal(read_image(SCIENTIFIC[name]), GREY)
+
+
+@pytest.mark.parametrize(
+    ("clean", "place", "value", "tagged"),
+    [
+        pytest.param(WIDE * 4, np.s_[5, 5], 65535, False, id="hot pixel"),
+        pytest.param(WIDE * 4, np.s_[5, 5:11:2], [9000, 20000, 41000], False, id="hot pixels"),
+        pytest.param(WIDE * 4, np.s_[5:9, 5:9], 65535, False, id="hot cluster"),
+        pytest.param(WIDE * 2 + 32768, np.s_[5, 5], 0, False, id="dead pixel"),
+        pytest.param(np.float32(GREY / 255), np.s_[5, 5], 20, False, id="spike"),
+        pytest.param(np.float32(GREY / 255), np.s_[:3], -9999, True, id="no data"),
+        pytest.param(np.float32(GREY / 255), np.s_[:40], -1, True, id="no data near the data"),
+        pytest.param(np.float32(GREY / 255), np.s_[:40], -3.4e38, False, id="unmarked no data"),
+    ],
+)
+def test_stray_values_leave_the_other_pixels_alone(clean, place, value, tagged):
+    values, expected = clean.copy(), GREY.copy()
+    values[place], expected[place] = value, 255 * (np.min(value) > 0)
+    tags = [(42113, "s", 0, str(value), True)] * tagged
+    assert np.array_equal(read_image(encode_tiff(values, extratags=tags)), expected)
+
+
+def test_small_bright_objects_are_no_stray_values():
+    sky = np.random.default_rng(0).integers(90, 130, (300, 300), np.uint16)
+    sky[10:13, 10:13] = np.arange(3100, 4000, 100).reshape(3, 3)
+    assert np.array_equal(read_image(sky), sky >> 4)
+
+
+def test_a_given_range_holds_for_every_kind_of_deep_source():
+    dim = WIDE * 4
+    for source in (dim, np.float32(dim), *(encode_deep(dim, e) for e in (".png", ".pgm", ".tif"))):
+        assert np.array_equal(read_image(source, pixel_range=(0, 4095)), GREY // 4)
+    assert np.array_equal(read_image(GREY, pixel_range=(0, 4095)), GREY)
+    clipped = read_image(np.array([[-5, -1, -0.6, 1, 9]]), pixel_range=[-1, 1])
+    assert clipped.tolist() == [[0, 0, 51, 255, 255]]
+    with pytest.raises(InputError, match="a low and a higher"):
+        read_image(dim, pixel_range=(7, 7))
+
+
+def test_the_raw_digest_tells_dim_from_bright():
+    dim, twin, bright = (load(s) for s in (WIDE * 4, encode_tiff(WIDE * 4), WIDE * 16))
+    assert dim.tobytes() == bright.tobytes()
+    assert dim.info[RAW_DIGEST] == twin.info[RAW_DIGEST] != bright.info[RAW_DIGEST]
+    assert RAW_DIGEST not in load(GREY).info | load(WIDE).info
+
+
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [("1", "group4"), ("1", "group3"), ("P", "tiff_lzw"), ("CMYK", "packbits"), ("L", "tiff_lzw")]
+    + [(mode, "jpeg") for mode in ("L", "RGB", "YCbCr")],
+)
+def test_everyday_tiffs_agree_with_pillow(mode, compression):
+    image = Image.fromarray(RGB).convert(mode)
+    data = encode(image, "TIFF", compression=compression, exif=orientation(6))
+    expected = np.array(Image.open(io.BytesIO(data)).convert("RGB"))
+    assert expected.shape == (96, 64, 3)
+    assert distance(read_image(data, colour=True), expected) < 0.5
+
+
+def test_premultiplied_alpha():
+    half = np.dstack([RGB // 2, np.full_like(GREY, 128)])
+    data = encode_tiff(half, photometric="rgb", extrasamples=["assocalpha"])
+    assert distance(read_image(data, colour=True), RGB // 2 + 127) < 1
+
+
+def test_stacks_and_many_bands_are_refused():
+    with pytest.raises(UnreadableImage, match="several pages"):
+        read_image(encode_tiff(PLANES, imagej=True, metadata={"axes": "ZYX"}))
+    with pytest.raises(UnreadableImage, match="5 bands"):
+        read_image(encode_tiff(np.dstack([WIDE] * 5), photometric=1, planarconfig="contig"))
 
 
 @pytest.mark.parametrize("ink", [0, 255])
@@ -174,6 +278,7 @@ def test_truncated_files_are_unreadable():
     files = [encode(RGB, kind) for kind in ("JPEG", "PNG", "BMP", "TIFF", "GIF", "WEBP", "PPM")]
     files += [encode(RGB, "JPEG", progressive=True), encode_heic()]
     files += [encode_deep(DEPTHS["16 bits"](RGB), extension) for extension in (".png", ".tif")]
+    files += [encode_tiff(RGB, compression=kind) for kind in (None, "lzw", "jpeg")]
     for file in files:
         for share in (0, 0.01, 0.5, 0.9):
             with pytest.raises(UnreadableImage):

@@ -16,6 +16,7 @@ from pictolex.images.copies import Examined, examine
 from pictolex.images.entry import Entry
 from pictolex.images.hashes import hash_file
 from pictolex.images.read import UnreadableImage
+from pictolex.images.shared_range import Member, shared_range
 from pictolex.method import Method
 from pictolex.model import ImageLike, Model
 from pictolex.stages.base import Record, Training
@@ -30,6 +31,10 @@ def fit_model(
 ) -> Model:
     """The model that `pictolex train` would make of these images."""
     training, sources = _usable(images, labels, groups, seed)
+    members = zip(training.images, training.labels, strict=True)
+    method = method.with_pixel_range(
+        lambda: shared_range(Member(image, sources[image], str(label)) for image, label in members)
+    )
     drivers = {}
     for branch, links in method.chains().items():
         fitted, stores = {}, {}  # type: ignore[var-annotated]

@@ -1,12 +1,12 @@
 """A method: a chain of stages, any chains joined to it, and a classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import reduce
 from importlib import import_module
 from inspect import getmembers, isclass
 from operator import or_
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
 
 from pydantic import Field
 
@@ -98,6 +98,19 @@ class Method(Chain):
     def chains(self) -> dict[str, list[Link]]:
         """Each branch's links. The main branch's name is empty."""
         return {"": self.links()} | {name: chain.links() for name, chain in self.join.items()}
+
+    def with_pixel_range(self, measure: Callable[[], tuple[float, float] | None]) -> Self:
+        """The method with the images' range in each branch that sets none, measured if needed."""
+        chains: list[Chain] = [self, *self.join.values()]
+        if all(chain.features.pixel_range for chain in chains) or not (measured := measure()):
+            return self
+
+        def filled(chain: Any) -> Any:
+            own = {"pixel_range": chain.features.pixel_range or measured}
+            return chain.model_copy(update={"features": chain.features.model_copy(update=own)})
+
+        join = {name: filled(chain) for name, chain in self.join.items()}
+        return filled(self).model_copy(update={"join": join})
 
 
 def kinds(section: str) -> dict[str, type[Settings]]:

@@ -12,6 +12,7 @@ PACKAGE = Path(__file__).parent
 # The libraries whose arithmetic reaches a result, by the name that imports them.
 LIBRARIES = {
     "cv2": "opencv-contrib-python-headless",
+    "imagecodecs": "imagecodecs",
     "nltk": "nltk",
     "numba": "numba",
     "numpy": "numpy",
@@ -19,6 +20,7 @@ LIBRARIES = {
     "pillow_heif": "pillow-heif",
     "scipy": "scipy",
     "sklearn": "scikit-learn",
+    "tifffile": "tifffile",
 }
 # Matching lines is twenty times as quick as parsing, and finds imports inside functions too.
 _IMPORT = re.compile(r"^ *(?:import ([\w.]+)|from ([\w.]+) import (\([^)]*\)|.*))", re.MULTILINE)

@@ -1,71 +1,94 @@
 """Pixels of any depth and transparency as opaque 8-bit grey or RGB.
 
-Files seldom say how much of their depth is used, so each image's largest value decides:
-
-- Values up to 65,535 are taken as 8, 10, 12, 14 or 16 bits, the fewest that hold them, and keep
-  their top 8 bits.
-- Floats up to 1 are multiplied by 255.
-- Anything else (negative, larger, or floats that would come out nearly black) is stretched from
-  its least to its greatest value. NaN counts as the least.
-
-Transparent parts become white, or black if all that is visible is itself nearly white.
+Deep samples are scaled as `pictolex.images.levels` describes. Transparent parts become white, or
+black if all that is visible is itself nearly white.
 """
+
+import hashlib
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-_DEPTHS = (8, 10, 12, 14, 16)
-_NEARLY_BLACK = 16
+from pictolex.images.levels import (
+    Extent,
+    PixelRange,
+    extent_of,
+    lone_range,
+    to_levels,
+    usual_range,
+)
+
 _NEARLY_WHITE = 224
 
 
-def flatten(image: Image.Image) -> Image.Image:
-    """A Pillow image of any mode in mode L or RGB."""
+class Samples(NamedTuple):
+    """An image's values as its file or array holds them."""
+
+    values: np.ndarray  # (height, width) or (height, width, 3)
+    alpha: np.ndarray | None = None
+    missing: np.ndarray | None = None  # Which of `values` the file marks as no data.
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether the values need a range to become grey levels."""
+        return self.values.dtype not in (np.uint8, bool)
+
+    def extent(self) -> Extent | None:
+        """The values that can be trusted."""
+        return extent_of(self.values, self.missing)
+
+    def digest(self) -> bytes:
+        """A hash of the values, whatever their type and byte order."""
+        digest = hashlib.sha256()
+        for rows in np.array_split(self.values, self.values.size // 2**20 + 1):
+            digest.update(np.ascontiguousarray(rows, np.float64).data)
+        return digest.digest()
+
+
+def split_channels(array: np.ndarray) -> Samples:
+    """The samples of an array of grey or RGB, each with or without alpha."""
+    channels = np.atleast_3d(array)
+    count = channels.shape[2]
+    values = channels[..., :3] if count >= 3 else channels[..., 0]
+    return Samples(values, channels[..., -1] if count in (2, 4) else None)
+
+
+def unpack(image: Image.Image) -> Image.Image | Samples:
+    """A Pillow image in mode L or RGB, or its samples if it is deep or transparent."""
     if image.mode.startswith(("I", "F")):
-        values = np.asarray(image)
-        if "transparency" in image.info:
-            return _on_ground(_eight_bit(values), _opacity(values != image.info["transparency"]))
-        return from_array(values)
+        values, clear = np.asarray(image), image.info.get("transparency")
+        return Samples(values, None if clear is None else values != clear)
     if image.has_transparency_data:
-        return from_array(np.asarray(image.convert("RGBA")))
+        return split_channels(np.asarray(image.convert("RGBA")))
     return image if image.mode in ("L", "RGB") else image.convert("RGB")
 
 
-def from_array(array: np.ndarray) -> Image.Image:
-    """An array of grey or RGB, each with or without alpha, as an image in mode L or RGB."""
-    channels = np.atleast_3d(array)
-    count = channels.shape[2]
-    values = _eight_bit(channels[..., :3] if count >= 3 else channels[..., 0])
-    if count in (2, 4):
-        return _on_ground(values, _opacity(channels[..., -1]))
-    return Image.fromarray(values)
+def render(samples: Samples, pixel_range: PixelRange | None) -> Image.Image:
+    """An image in mode L or RGB. Without `pixel_range`, deep samples get a range of their own."""
+    if samples.is_deep:
+        levels = to_levels(samples.values, pixel_range or lone_range(samples.extent()))
+        if samples.missing is not None:
+            levels[samples.missing] = 0
+    else:
+        levels = _full_scale(samples.values)
+    image = Image.fromarray(levels)
+    if samples.alpha is None:
+        return image
+    return _on_ground(image, Image.fromarray(_full_scale(samples.alpha)))
 
 
-def _eight_bit(values: np.ndarray) -> np.ndarray:
+def _full_scale(values: np.ndarray) -> np.ndarray:
+    """Values that start at zero and have no outliers, as opacities do, as uint8."""
     if values.dtype == np.uint8:
         return values
     if values.dtype == bool:
         return np.where(values, np.uint8(255), np.uint8(0))
-    is_float = values.dtype.kind == "f"
-    finite = values[np.isfinite(values)] if is_float else values
-    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-    if is_float:
-        values = np.nan_to_num(values.astype(np.float64), nan=low, neginf=low, posinf=high)
-        if low >= 0 and high <= 1:
-            values, low, high = values * 255, low * 255, high * 255
-    if low < 0 or high > 65535 or (is_float and low < high < _NEARLY_BLACK):
-        return np.rint((values - low) * (255 / (high - low or 1))).astype(np.uint8)
-    depth = next(depth for depth in _DEPTHS if round(high) < 2**depth)
-    whole = np.rint(values) if is_float else values
-    return (whole.astype(np.uint16) >> (depth - 8)).astype(np.uint8)
+    high = float(values.max(initial=0, where=np.isfinite(values)))
+    return to_levels(values, usual_range(Extent(0, high, values.dtype.kind == "f")) or (0, high))
 
 
-def _opacity(alpha: np.ndarray) -> Image.Image:
-    return Image.fromarray(_eight_bit(alpha))
-
-
-def _on_ground(values: np.ndarray, opacity: Image.Image) -> Image.Image:
-    image = Image.fromarray(values)
+def _on_ground(image: Image.Image, opacity: Image.Image) -> Image.Image:
     visible = image.convert("L").histogram(opacity)
     would_vanish = any(visible) and not any(visible[:_NEARLY_WHITE])
     ground = Image.new(image.mode, image.size, "black" if would_vanish else "white")

@@ -3,22 +3,28 @@
 import contextlib
 import io
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple, TypeGuard
 
 import numpy as np
 from PIL import Image, ImageFile, UnidentifiedImageError
 
 from pictolex.errors import InputError
-from pictolex.images.pixels import flatten, from_array
+from pictolex.images.levels import Extent, PixelRange
+from pictolex.images.limits import PIXEL_LIMIT, TOO_LARGE, UnreadableImage, check_size
+from pictolex.images.pixels import Samples, render, split_channels, unpack
 
-PIXEL_LIMIT = 250_000_000
+Source = str | os.PathLike[str] | bytes | np.ndarray
+RAW_DIGEST = "raw\0digest"  # With a NUL, so that no text chunk of a PNG can have this name.
+"""The key in a loaded image's `info` of the hash of its deep samples."""
+
 # Pillow's own limit would refuse a 200-megapixel phone photo.
 Image.MAX_IMAGE_PIXELS = PIXEL_LIMIT
 
 # The common ones come first, since Pillow loads all its plugins on reaching any other.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
-_TOO_LARGE = f"more than the limit of {PIXEL_LIMIT // 10**6} megapixels; shrink or tile it"
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _ORIENTATION_TAG = 274
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -31,43 +37,91 @@ _TURNS = {
 }
 
 
-class UnreadableImage(InputError):
-    """An image that cannot be used. The message is a short reason, without the path."""
+class _Decoded(NamedTuple):
+    """An image as it is stored, and the size to which it is to be shrunk before it is turned."""
+
+    pixels: Image.Image | Samples
+    size: tuple[int, int]
+    orientation: int = 1
 
 
 def read_image(
-    source: str | os.PathLike[str] | bytes | np.ndarray,
+    source: Source,
     *,
     max_side: int | None = None,
     colour: bool = False,
+    pixel_range: PixelRange | None = None,
 ) -> np.ndarray:
     """An image as upright uint8 pixels: (height, width) grey, or (height, width, 3) RGB.
 
     `source` is a path, a file's bytes, or a grey, RGB or RGBA array. The image is shrunk, never
-    enlarged, so that its longer side is at most `max_side`. Depth and transparency are treated as
-    `pictolex.images.pixels` describes.
+    enlarged, so that its longer side is at most `max_side`. If it has more than 8 bits a sample,
+    `pixel_range` gives the values that become black and white. By default they are judged from
+    this image alone.
 
     Raises UnreadableImage for a file that is missing, damaged or truncated, that has several
     pages or frames, or that has more than PIXEL_LIMIT pixels.
     """
-    image = load(source, max_side=max_side, colour=colour)
+    image = load(source, max_side=max_side, colour=colour, pixel_range=pixel_range)
     mode = "RGB" if colour else "L"
     return np.array(image if image.mode == mode else image.convert(mode))
 
 
 def load(
-    source: str | os.PathLike[str] | bytes | np.ndarray,
+    source: Source,
     *,
     max_side: int | None = None,
     colour: bool = False,
+    pixel_range: PixelRange | None = None,
 ) -> Image.Image:
-    """As `read_image`, but a Pillow image. A grey source stays grey even with `colour`."""
+    """As `read_image`, but a Pillow image. A grey source stays grey even with `colour`.
+
+    Deep images of different brightness can read alike, each by its own range. Without `max_side`,
+    `info[RAW_DIGEST]` tells them apart.
+    """
     if max_side is not None and max_side < 1:
         raise InputError(f"max_side is {max_side}, but must be at least 1.")
-    if isinstance(source, np.ndarray):
-        image = _from_checked_array(source)
-        return _fit(image, _shrunk_size(image.size, max_side), colour)
-    return _from_file(source, max_side, colour)
+    if pixel_range is not None:
+        pixel_range = _checked_range(pixel_range)
+    pixels, size, orientation = _decode(source, max_side, colour)
+    image = render(pixels, pixel_range) if isinstance(pixels, Samples) else pixels
+    upright = image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+    fitted = _fit(upright, size[::-1] if orientation in (5, 6, 7, 8) else size, colour)
+    if not max_side and _is_deep(pixels) and not np.array_equal(pixels.values, np.asarray(image)):
+        fitted.info[RAW_DIGEST] = pixels.digest()
+    return fitted
+
+
+def read_extent(source: Source) -> Extent | None:
+    """The values that a deep image uses. Any other image has none."""
+    pixels = _decode(source, None, colour=True).pixels
+    return pixels.extent() if _is_deep(pixels) else None
+
+
+def deep_type(file: BinaryIO) -> str:
+    """The type of a file's samples if they are deep, and otherwise "", from its header alone."""
+    with _explaining_failure():
+        if (start := file.read(12)).startswith(_TIFF_STARTS):
+            from pictolex.images.tiff import Tiff
+
+            tiff = Tiff(file)
+            return tiff.page.dtype.name if tiff.is_plain and tiff.page.dtype != np.uint8 else ""
+        image = _open(file, start)
+        if image.mode == "F":
+            return "float32"
+        return "uint16" if image.mode.startswith("I") or _is_deep_colour(image) else ""
+
+
+def _is_deep(pixels: Image.Image | Samples) -> TypeGuard[Samples]:
+    return isinstance(pixels, Samples) and pixels.is_deep
+
+
+def _checked_range(given: PixelRange) -> PixelRange:
+    with contextlib.suppress(TypeError, ValueError):
+        low, high = map(float, given)
+        if -np.inf < low < high < np.inf:
+            return low, high
+    raise InputError(f"pixel_range is {given!r}. Give a low and a higher value, as in (0, 4095).")
 
 
 def _shrunk_size(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
@@ -85,26 +139,34 @@ def _fit(image: Image.Image, size: tuple[int, int], colour: bool) -> Image.Image
     return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
 
 
-def _from_checked_array(array: np.ndarray) -> Image.Image:
+def _decode(source: Source, max_side: int | None, colour: bool) -> _Decoded:
+    if isinstance(source, np.ndarray):
+        _check_array(source)
+        return _Decoded(split_channels(source), _shrunk_size(source.shape[1::-1], max_side))
+    with (
+        _explaining_failure(),
+        io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file,
+    ):
+        return _decode_file(file, max_side, colour)
+
+
+def _check_array(array: np.ndarray) -> None:
     is_image = array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)
     if not is_image or not array.size or array.dtype.kind not in "buif":
         raise UnreadableImage(
             f"an array of {array.dtype} with shape {array.shape}; give numbers with shape "
             "(height, width), (height, width, 3) or (height, width, 4)"
         )
-    return from_array(array)
 
 
-def _from_file(
-    source: str | os.PathLike[str] | bytes, max_side: int | None, colour: bool
-) -> Image.Image:
+@contextlib.contextmanager
+def _explaining_failure() -> Iterator[None]:
     try:
-        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
-            return _decode(file, max_side, colour)
+        yield
     except (UnreadableImage, MemoryError, ImportError):
         raise
     except Image.DecompressionBombError as error:
-        raise UnreadableImage(_TOO_LARGE) from error
+        raise UnreadableImage(TOO_LARGE) from error
     except UnidentifiedImageError as error:
         raise UnreadableImage("not an image in a known format, or damaged") from error
     except Exception as error:  # Decoders raise all kinds on damaged files.
@@ -113,26 +175,30 @@ def _from_file(
         raise UnreadableImage(f"truncated or damaged: {str(error).strip()}") from error
 
 
-def _decode(file: BinaryIO, max_side: int | None, colour: bool) -> Image.Image:
+def _decode_file(file: BinaryIO, max_side: int | None, colour: bool) -> _Decoded:
     start = file.read(12)
     if not start:
         raise UnreadableImage("empty file")
-    if start[:4] in (b"II*\0", b"MM\0*") and _is_deep_tiff(file):
-        deep = _decode_deep(file)
-        return _fit(deep, _shrunk_size(deep.size, max_side), colour)
-    image = _open(file, start)
-    # The further frames of a phone's MPO are previews or depth maps of the one photo.
-    _check_extent(*image.size, image.format != "MPO" and getattr(image, "is_animated", False))
+    if start.startswith(_TIFF_STARTS):
+        from pictolex.images.tiff import Tiff
+
+        if (tiff := Tiff(file)).is_plain:
+            size = _shrunk_size((tiff.page.imagewidth, tiff.page.imagelength), max_side)
+            return _Decoded(tiff.samples(), size, tiff.orientation)
+        # tifffile leaves palettes and other colour spaces as they are stored. Pillow converts them.
+        image = _open(file, start)
+        image.seek(tiff.page.index)
+    else:
+        image = _open(file, start)
+        # The further frames of a phone's MPO are previews or depth maps of the one photo.
+        check_size(*image.size, image.format != "MPO" and getattr(image, "is_animated", False))
     size = _shrunk_size(image.size, max_side)
     if image.format in ("JPEG", "MPO"):
         # A JPEG stores its grey channel apart, and decodes directly at 1/2, 1/4 or 1/8 size.
         image.draft(None if colour else "L", size)
     is_deep = _is_deep_colour(image)
     image.load()
-    orientation = _orientation(image)
-    plain = _decode_deep(file) if is_deep else flatten(image)
-    upright = plain.transpose(_TURNS[orientation]) if orientation in _TURNS else plain
-    return _fit(upright, size[::-1] if orientation >= 5 else size, colour)
+    return _Decoded(_deep_colour(file) if is_deep else unpack(image), size, _orientation(image))
 
 
 def _open(file: BinaryIO, start: bytes) -> ImageFile.ImageFile:
@@ -144,13 +210,6 @@ def _open(file: BinaryIO, start: bytes) -> ImageFile.ImageFile:
     return Image.open(file, formats=_FORMATS)
 
 
-def _check_extent(width: int, height: int, has_more_frames: bool) -> None:
-    if width * height > PIXEL_LIMIT:
-        raise UnreadableImage(_TOO_LARGE)
-    if has_more_frames:
-        raise UnreadableImage("several pages or frames; save each as a file of its own")
-
-
 def _orientation(image: Image.Image) -> int:
     """A loaded image's EXIF orientation. From 5 on, it lies on its side."""
     # Damaged metadata is no reason to lose good pixels.
@@ -160,30 +219,13 @@ def _orientation(image: Image.Image) -> int:
     return 1
 
 
-def _is_deep_tiff(file: BinaryIO) -> bool:
-    """Whether a TIFF has deep colour or 64-bit samples, judging (and checking) its header."""
-    from PIL import TiffImagePlugin as tiff
-
-    file.seek(0)
-    tags = tiff.ImageFileDirectory_v2(file.read(8))
-    file.seek(tags.next)
-    tags.load(file)
-    if tiff.IMAGELENGTH not in tags:
-        raise UnreadableImage("truncated or damaged: the TIFF has no directory")
-    _check_extent(tags[tiff.IMAGEWIDTH], tags[tiff.IMAGELENGTH], bool(tags.next))
-    bits = max(tags.get(tiff.BITSPERSAMPLE, (1,)))
-    is_rgb = tags.get(tiff.PHOTOMETRIC_INTERPRETATION) == 2
-    is_interleaved = tags.get(tiff.PLANAR_CONFIGURATION, 1) == 1
-    return bits == 64 or (bits > 8 and is_rgb and is_interleaved)
-
-
 def _is_deep_colour(image: ImageFile.ImageFile) -> bool:
     """Whether an unloaded PNG or PPM has 16-bit colour."""
     layouts = ("RGB;16B", "RGBA;16B", "LA;16B", ("RGB", 65535))
     return image.format in ("PNG", "PPM") and image.tile[0].args in layouts
 
 
-def _decode_deep(file: BinaryIO) -> Image.Image:
+def _deep_colour(file: BinaryIO) -> Samples:
     """Pillow keeps only the top byte of deep colour, which leaves 12-bit data nearly black."""
     import cv2
 
@@ -193,4 +235,4 @@ def _decode_deep(file: BinaryIO) -> Image.Image:
         raise UnreadableImage("truncated or damaged")
     if array.ndim == 3:
         array = array[..., [2, 1, 0, 3][: array.shape[2]]]
-    return from_array(array)
+    return split_channels(array)

@@ -21,6 +21,7 @@ from snakemake.logging import logger
 
 from pictolex.errors import InputError
 from pictolex.files import read_json, write_json
+from pictolex.images.shared_range import spell_range
 from pictolex.pipeline import resources, results, warm
 from pictolex.pipeline.console import Console, say, show_classes
 from pictolex.pipeline.inventory import NAMED_SETS, take_inventory
@@ -188,6 +189,8 @@ class Flow:
             target = publish_models(plan, key, name, self._only)
         if self._workflow.executor_plugin is not None:
             show_classes(inventory.counts)
+            if plan.pixel_range:
+                say(f"Images of over 8 bits share the range {spell_range(plan.pixel_range)}.")
         pending = self._freeze(with_ancestors([target]))
         if self._executes and pending > 1:
             listing = {"entries": inventory.entries, "hashes": inventory.hashes}

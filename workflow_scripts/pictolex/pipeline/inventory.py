@@ -11,6 +11,8 @@ from pictolex.errors import InputError
 from pictolex.images.entry import Entry
 from pictolex.images.find import find_images
 from pictolex.images.hashes import hash_files
+from pictolex.images.levels import PixelRange
+from pictolex.images.shared_range import Member, shared_range
 from pictolex.provenance import digest
 from pictolex.study import Study
 
@@ -21,10 +23,12 @@ _SHARD_SIZE, _LEAST_BITS = 512, 2
 
 @dataclass(frozen=True)
 class Inventory:
-    """`hashes[i]` belongs to `entries[i]`."""
+    """`hashes[i]` belongs to `entries[i]`. With `remember`, what is measured is kept in `cache`."""
 
     entries: list[Entry]
     hashes: list[str]
+    cache: Path
+    remember: bool
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -52,6 +56,15 @@ class Inventory:
         """The number of files in each class."""
         return dict(sorted(Counter(entry.label for entry in self.entries).items()))
 
+    @cached_property
+    def pixel_range(self) -> PixelRange | None:
+        """The one range of the deep images, if there are any. A sample of them is decoded."""
+        members = (
+            Member(image, entry.file, entry.label, entry.split != "test")
+            for image, entry in zip(self.hashes, self.entries, strict=True)
+        )
+        return shared_range(members, self.cache / "ranges.json", self.remember)
+
 
 def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inventory:
     """Find the images and hash them. With `remember`, the hashes are kept for the next run."""
@@ -68,8 +81,8 @@ def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inv
             f"The images have {classes:,} different labels, and the limit is {MOST_CLASSES:,}. "
             "Check that the labels are classes and not names, or choose some with `classes`."
         )
-    files = [entry.file for entry in entries]
-    return Inventory(entries, hash_files(files, out / "cache/hashes.json", remember))
+    files, cache = [entry.file for entry in entries], out / "cache"
+    return Inventory(entries, hash_files(files, cache / "hashes.json", remember), cache, remember)
 
 
 def _halve(hashes: Sequence[str], bits: int, value: int) -> Iterator[Sequence[str]]:

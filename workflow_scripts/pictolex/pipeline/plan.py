@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from pictolex.images.levels import PixelRange
 from pictolex.images.split import check_counts
 from pictolex.pipeline.inventory import Inventory
 from pictolex.pipeline.runs import Run, RunPlanner
 from pictolex.pipeline.steps import Step, Steps, with_ancestors
-from pictolex.study import Study
+from pictolex.study import Study, Variant
 
 
 class Plan:
@@ -19,6 +21,8 @@ class Plan:
         self.study, self.inventory, self._add = study, inventory, steps.add
         self._planner = RunPlanner(inventory, steps)
         self.images = self._planner.images
+        self.pixel_range: PixelRange | None = None
+        """The range of the deep images, once a method has needed it."""
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -27,19 +31,26 @@ class Plan:
         for split in dict.fromkeys(variant.split for variant in self.study.variants):
             check_counts(labels, sides, train=split.train, folds=split.folds)
         return [
-            self._planner.tested(variant, repeat, self.study.training_accuracy)
+            self._planner.tested(self._ranged(variant), repeat, self.study.training_accuracy)
             for variant in self.study.variants
             for repeat in range(variant.split.runs)
         ]
 
     def models(self, only: str | None) -> list[Run]:
         """The methods that `train` fits, each on all the training images."""
-        return [self._planner.trained(variant) for variant in self.study.trained(only)]
+        return [self._planner.trained(self._ranged(own)) for own in self.study.trained(only)]
+
+    def _ranged(self, variant: Variant) -> Variant:
+        def measure() -> PixelRange | None:
+            self.pixel_range = self.inventory.pixel_range
+            return self.pixel_range
+
+        return replace(variant, method=variant.method.with_pixel_range(measure))
 
     @cached_property
     def results(self) -> dict[str, Step]:
         """The result tables and the report, by their published names."""
-        variants = self.study.variants
+        variants = list(map(self._ranged, self.study.variants))
         methods = {"methods": {v.folder: v.method.model_dump(mode="json") for v in variants}}
         splits = {"splits": [own.model_dump() for own in dict.fromkeys(v.split for v in variants)]}
         runs, predictions = [run.summary() for run in self.runs], [run.last for run in self.runs]

@@ -1,17 +1,19 @@
 """What all feature stages share: decoding at a bounded size."""
 
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from pictolex.settings import Listed
 from pictolex.stages.base import PLACES, Record, Stage
 
 if TYPE_CHECKING:
     from pictolex.features.regions import Regions
 
 COLUMNS = (*PLACES, "descriptors")
+Bounds = Annotated[tuple[float, ...], Listed]
 
 
 class SharedImage:
@@ -33,6 +35,16 @@ class Features(Stage):
     """Larger images are shrunk, while decoding, until their longer side has this many pixels."""
     min_side: int = Field(default=128, ge=0, le=8192)
     """Smaller images are enlarged until their longer side has this many pixels."""
+    pixel_range: Bounds | Literal["each"] | None = None
+    """The values, `[low, high]`, that become black and white in images of more than 8 bits. The
+    default is measured on the training images. `each` scales every image by itself."""
+
+    @field_validator("pixel_range")
+    @classmethod
+    def _is_a_range(cls, given: Any) -> Any:
+        if isinstance(given, tuple) and (len(given) != 2 or given[0] >= given[1]):
+            raise ValueError("Give a low and a higher value, as in [0, 4095].")
+        return given
 
     @property
     def streamed(self) -> bool:
@@ -45,7 +57,8 @@ class Features(Stage):
 
         source = record["image"]
         read = source.read if isinstance(source, SharedImage) else partial(read_image, source)
-        image = read(max_side=self.max_side, colour=colour)
+        pixel_range: Any = None if self.pixel_range == "each" else self.pixel_range
+        image = read(max_side=self.max_side, colour=colour, pixel_range=pixel_range)
         return rescale(image, max(1, min(self.min_side, self.max_side) / max(image.shape[:2])))
 
     def shapes(
