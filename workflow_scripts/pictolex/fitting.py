@@ -18,6 +18,7 @@ from pictolex.images.entry import Entry
 from pictolex.images.folds import assign_folds
 from pictolex.images.hashes import hash_file
 from pictolex.images.read import UnreadableImage
+from pictolex.images.shared_range import Member, shared_range
 from pictolex.method import Method
 from pictolex.model import ImageLike, Model
 from pictolex.stages.base import Record, Training
@@ -60,6 +61,10 @@ def fit_model(
 ) -> Fit:
     """As `pictolex train`, but an image that is given twice counts twice."""
     training, rows, sources = _usable(images, labels, groups, seed)
+    members = zip(training.images, training.labels, strict=True)
+    method = method.with_pixel_range(
+        lambda: shared_range(Member(image, sources[image], str(label)) for image, label in members)
+    )
     drivers = {}
     for branch, links in method.chains().items():
         fitted, stores = {}, {}  # type: ignore[var-annotated]
