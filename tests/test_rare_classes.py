@@ -43,9 +43,9 @@ def scorer(classifier, records, labels, words=WORDS):
     return classifier.prepare(tables, blocks)
 
 
-def accuracy(classifier, sizes, likeness=1.0):
+def accuracy(classifier, sizes, likeness=1.0, draws=3):
     found = []
-    for rng in map(np.random.default_rng, range(3)):
+    for rng in map(np.random.default_rng, range(draws)):
         labels = rng.permutation(np.repeat(range(len(sizes)), sizes))
         truth = np.repeat(range(len(sizes)), 100)
         scores = scorer(classifier, drawn(labels, rng, likeness), labels)(
@@ -68,7 +68,9 @@ def test_more_of_a_common_class_does_no_harm(name, sizes, monkeypatch):
 @pytest.mark.parametrize("name", ["svm", "ridge"])
 def test_a_class_of_one_image_is_still_found(name):
     assert (
-        accuracy(CLASSIFIERS[name], (300, 1), 0.6) >= accuracy(CLASSIFIERS[name], (1, 1), 0.6) > 0.6
+        accuracy(CLASSIFIERS[name], (300, 1), 0.6, 15)
+        >= accuracy(CLASSIFIERS[name], (1, 1), 0.6, 15)
+        > 0.6
     )
 
 
