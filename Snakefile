@@ -16,7 +16,7 @@ HOME = Path(workflow.snakefile).parent
 if HOME.joinpath("workflow_scripts").is_dir():
     sys.path.insert(0, str(HOME.joinpath("workflow_scripts")))
 
-from pictolex.pipeline.flow import Flow
+from pictolex.workflow.flow import Flow
 
 flow = Flow(workflow, config)
 

@@ -11,13 +11,13 @@ from benchmarks.pages import markdown
 from benchmarks.processes import Workspace, with_spread
 from benchmarks.side_by_side import Tables
 from pictolex import ImageClassifier, hessian_affine, read_image
-from pictolex.classifiers.ngram import ClassModels
+from pictolex.classifiers.language.models import ClassModels
 from pictolex.compute.threads import in_parallel, using_threads
-from pictolex.encoding.counts import count_matrix
-from pictolex.encoding.sentences import order_along, principal_angle
-from pictolex.filters.redundant import distinct_regions
-from pictolex.search import query_likelihood
-from pictolex.vocabulary.tree import grow_tree
+from pictolex.compute.sparse import count_matrix
+from pictolex.encoding.algorithms.axes import order_along, principal_angle
+from pictolex.filters.algorithms.redundant import distinct_regions
+from pictolex.models.search import query_likelihood
+from pictolex.vocabulary.algorithms.tree import grow_tree
 
 
 def halves(labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -17,8 +17,8 @@ from scipy.spatial import KDTree
 
 from benchmarks import vlfeat
 from benchmarks.timing import Comparison, race
-from pictolex.features.hessian import THRESHOLD, hessian_affine
-from pictolex.features.regions import Regions
+from pictolex.features.algorithms.hessian import THRESHOLD, hessian_affine
+from pictolex.features.algorithms.regions import Regions
 
 _LEAST_OVERLAP = 0.6
 _STANDARD_RADIUS = 30

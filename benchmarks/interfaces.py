@@ -6,7 +6,7 @@ from benchmarks import derived
 from benchmarks.pages import markdown
 from benchmarks.processes import Workspace, measure
 from benchmarks.side_by_side import Tables
-from pictolex.presets import PRESETS
+from pictolex.models.presets import PRESETS
 
 _ESTIMATOR = """
 import pathlib, sys, pictolex

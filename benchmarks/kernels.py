@@ -13,16 +13,16 @@ from sklearn.svm import SVC
 from benchmarks import peers, vlfeat
 from benchmarks.timing import Comparison, race
 from pictolex import dense_sift, read_image
-from pictolex.classifiers.machine import Examples
-from pictolex.classifiers.solvers import Hinge, Problem
-from pictolex.classifiers.vectors import Bytes, Floats
+from pictolex.classifiers.machines.machine import Examples
+from pictolex.classifiers.machines.solvers import Hinge, Problem
+from pictolex.classifiers.machines.vectors import Int8Matrix, FloatMatrix
 from pictolex.compute.products import NearestCentre, Projector
-from pictolex.encoding.fisher import fisher_sums, vlad_sums
-from pictolex.encoding.normalise import power_normalise
-from pictolex.encoding.pouches import NearestPouch
-from pictolex.vocabulary.kmeans import BytePoints, kmeans
-from pictolex.vocabulary.mixture import fit_mixture
-from pictolex.vocabulary.pca import principal_axes
+from pictolex.encoding.algorithms.fisher import fisher_sums, vlad_sums
+from pictolex.encoding.algorithms.normalise import power_normalise
+from pictolex.encoding.algorithms.pouches import NearestPouch
+from pictolex.vocabulary.algorithms.kmeans import BytePoints, kmeans
+from pictolex.vocabulary.algorithms.mixture import fit_mixture
+from pictolex.vocabulary.algorithms.pca import principal_axes
 
 f32 = np.float32
 
@@ -142,10 +142,10 @@ def _encodings(sample: np.ndarray) -> list[Comparison]:
 
 def _machines(histograms: np.ndarray, labels: np.ndarray) -> list[Comparison]:
     intersection = {
-        "pictolex": lambda: Floats(histograms).gram("intersection"),
+        "pictolex": lambda: FloatMatrix(histograms).gram("intersection"),
         "NumPy": lambda: [np.minimum(row, histograms).sum(1) for row in histograms],
     }
-    long = Bytes.of_dense(np.random.default_rng(0).standard_normal((1000, 100_000), f32))
+    long = Int8Matrix.of_dense(np.random.default_rng(0).standard_normal((1000, 100_000), f32))
     floats = long.matrix()
     linear = {"pictolex": lambda: long.gram("linear"), "NumPy": lambda: floats @ floats.T}
     gram, examples = intersection["pictolex"](), Examples.of(labels, 100, labels, True)

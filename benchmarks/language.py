@@ -18,8 +18,8 @@ from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.timing import Comparison, race
-from pictolex.classifiers.ngram import NgramModel
-from pictolex.filters.plsa import fit_plsa
+from pictolex.classifiers.language.models import NgramModel
+from pictolex.filters.algorithms.plsa import fit_plsa
 
 WORDS = 6561
 SENTENCE_LENGTH = 250

@@ -6,7 +6,7 @@ from benchmarks import derived
 from benchmarks.pages import markdown
 from benchmarks.processes import Workspace
 from benchmarks.side_by_side import Tables
-from pictolex.presets import PRESETS
+from pictolex.models.presets import PRESETS
 
 _ORDERS = {"classifier.order": [1, 2, 3, 4]}
 _SMOOTHERS = {"classifier.smoothing": ["linear", "absolute", "katz", "witten-bell", "kneser-ney"]}

@@ -10,10 +10,10 @@ from typing import Any
 
 import yaml
 
-from pictolex.method import SECTIONS, Method, kinds
-from pictolex.presets import PRESETS
-from pictolex.settings import Settings
-from pictolex.study import Split, Study
+from pictolex.models.method import SECTIONS, Method, kinds
+from pictolex.models.presets import PRESETS
+from pictolex.core.settings import Settings
+from pictolex.workflow.study import Split, Study
 
 PAGE = Path(__file__).with_name("settings.md")
 _INTRODUCTION = """# Settings

@@ -1,4 +1,4 @@
-from pictolex.pipeline.results import RESULTS
+from pictolex.workflow.results import RESULTS
 
 
 wildcard_constraints:

@@ -6,12 +6,12 @@ import pytest
 from PIL import Image, ImageDraw, ImageEnhance
 from scipy import ndimage, sparse
 
-from pictolex.images import alignment
-from pictolex.images.catalogue import build_catalogue
-from pictolex.images.copies import examine
-from pictolex.images.find import Entry
-from pictolex.images.near_copies import connected_sets, near_copy_sets
-from pictolex.images.read import UnreadableImage
+from pictolex.data import alignment
+from pictolex.data.catalogue import build_catalogue
+from pictolex.data.copies import examine
+from pictolex.data.find import Entry
+from pictolex.data.near_copies import connected_sets, near_copy_sets
+from pictolex.data.read import UnreadableImage
 
 
 def encode(image, kind="BMP", **options):

@@ -12,8 +12,8 @@ import time
 import pandas as pd
 import pytest
 
-from pictolex.errors import InputError
-from pictolex.images.hashes import hash_files, read_verified
+from pictolex.core.errors import InputError
+from pictolex.data.hashes import hash_files, read_verified
 from tests.support import BIN, QUICK, cached, call, picture, rebuilt, run, table, write_study
 
 RUN = (BIN / "pictolex", "run", "--config", "study.yaml")

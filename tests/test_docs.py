@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from docs.generate import PAGE, page
-from pictolex.pipeline.inventory import take_inventory
-from pictolex.pipeline.plan import Plan
-from pictolex.pipeline.steps import Steps
-from pictolex.study import parse_study
-from pictolex.study_file import read_study_file
+from pictolex.workflow.inventory import take_inventory
+from pictolex.workflow.plan import Plan
+from pictolex.workflow.jobs import Steps
+from pictolex.workflow.study import parse_study
+from pictolex.workflow.study_file import read_study_file
 from tests.support import HOME, call, copy_checkout, make_images, picture, snakemake, table
 
 PAGES = [HOME / "README.md", *sorted(HOME.glob("docs/*.md"))]

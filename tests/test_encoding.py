@@ -3,14 +3,14 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import norm
 
-from pictolex.encoding.fisher import fisher_sums, vlad_sums
-from pictolex.encoding.layout import Layout
-from pictolex.encoding.normalise import power_normalise, to_bytes
-from pictolex.encoding.pouches import Bags, NearestPouch
-from pictolex.encoding.sentences import order_along, principal_angle
-from pictolex.encoding.windows import grid_members, neighbours, window_grid
-from pictolex.stages.sentences import Sentences
-from pictolex.vocabulary.mixture import Mixture
+from pictolex.encoding.algorithms.fisher import fisher_sums, vlad_sums
+from pictolex.encoding.algorithms.pyramid import SpatialPyramid
+from pictolex.encoding.algorithms.normalise import power_normalise, quantise
+from pictolex.encoding.algorithms.pouches import Bags, NearestPouch
+from pictolex.encoding.algorithms.axes import order_along, principal_angle
+from pictolex.encoding.algorithms.windows import grid_members, neighbours, window_grid
+from pictolex.encoding.sentences import Sentences
+from pictolex.vocabulary.algorithms.mixture import Mixture
 
 f32 = np.float32
 
@@ -42,7 +42,7 @@ def test_a_window_round_a_region_is_a_square():
 
 def test_layout_parts_count_as_a_2d_histogram_does():
     x, y = np.random.default_rng(0).random((2, 500))
-    layout = Layout(["1x1", "2x2", "3x1", "4x5"])
+    layout = SpatialPyramid(["1x1", "2x2", "3x1", "4x5"])
     counts = np.bincount(layout.cells(x, y), minlength=layout.cell_count).astype(f32)
     for grid, shape in layout.shapes.items():
         expected = np.histogram2d(y, x, shape, [(0, 1), (0, 1)])[0]
@@ -88,10 +88,10 @@ def test_fisher_and_vlad_agree_with_vlfeat(mixture_and_points, vl):
 
 def test_bytes_keep_a_vector_to_half_a_step():
     values = np.random.default_rng(0).standard_normal(1000, f32)
-    rounded, step = to_bytes(values)
+    rounded, step = quantise(values)
     assert abs(rounded).max() == 127
     np.testing.assert_allclose(rounded * step, values, atol=0.501 * step)
-    assert not to_bytes(0 * values)[0].any()
+    assert not quantise(0 * values)[0].any()
 
 
 def test_ties_are_broken_by_the_other_coordinate():

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from pictolex.errors import InputError
-from pictolex.filters.plsa import fit_plsa, telling_words
-from pictolex.filters.redundant import distinct_regions
+from pictolex.core.errors import InputError
+from pictolex.filters.algorithms.plsa import fit_plsa, telling_words
+from pictolex.filters.algorithms.redundant import distinct_regions
 
 
 def rotations(angles):

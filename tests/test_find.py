@@ -10,8 +10,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from pictolex.errors import InputError
-from pictolex.images.find import Entry, find_images, walk_images
+from pictolex.core.errors import InputError
+from pictolex.data.find import Entry, find_images, walk_images
 
 PLAIN = ["cat/1.jpg", "cat/2.jpg", "dog/1.jpg"]
 
@@ -284,7 +284,7 @@ def test_walking_for_prediction(tmp_path):
 
 
 def test_planning_imports_nothing_heavy():
-    code = "import sys, pictolex.images.find, pictolex.images.split; print(*sys.modules)"
+    code = "import sys, pictolex.data.find, pictolex.data.split; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "PIL", "numba", "pyarrow"} & set(modules)
 

@@ -7,10 +7,10 @@ import pytest
 from scipy import ndimage
 
 from benchmarks import detectors
-from pictolex.errors import InputError
+from pictolex.core.errors import InputError
 from pictolex.features import affine, patches, scale_space
-from pictolex.features.dog import dog_sift
-from pictolex.features.hessian import hessian_affine
+from pictolex.features.algorithms.dog import dog_sift
+from pictolex.features.algorithms.hessian import hessian_affine
 
 both_detectors = pytest.mark.parametrize("detect", [hessian_affine, dog_sift])
 both_modes = pytest.mark.parametrize("upright", [True, False])

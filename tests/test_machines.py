@@ -3,16 +3,16 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import LinearSVC
 
-from pictolex.classifiers.additive import feature_map
-from pictolex.classifiers.evidence import Evidence
-from pictolex.classifiers.machine import Examples
-from pictolex.classifiers.ngram import NgramModel
-from pictolex.classifiers.selection import climb
-from pictolex.classifiers.solvers import Hinge, Problem, Squared
-from pictolex.classifiers.vectors import Floats
-from pictolex.search import query_likelihood
+from pictolex.classifiers.machines.additive import feature_map
+from pictolex.classifiers.language.scorer import NgramScorer
+from pictolex.classifiers.machines.machine import Examples
+from pictolex.classifiers.language.models import NgramModel
+from pictolex.classifiers.machines.selection import coordinate_search
+from pictolex.classifiers.machines.solvers import Hinge, Problem, Squared
+from pictolex.classifiers.machines.vectors import FloatMatrix
+from pictolex.models.search import query_likelihood
 from pictolex.stages import machines
-from pictolex.stages.base import Block, Training
+from pictolex.core.stage import Block, Training
 
 f32 = np.float32
 KERNELS = {
@@ -33,7 +33,7 @@ def histograms(count, seed=0):
 @pytest.mark.parametrize("name", KERNELS)
 def test_kernels_follow_their_formulas(name):
     x, _ = histograms(50)
-    np.testing.assert_allclose(Floats(x).gram(name), KERNELS[name](x[:, None], x).sum(2), atol=1e-5)
+    np.testing.assert_allclose(FloatMatrix(x).gram(name), KERNELS[name](x[:, None], x).sum(2), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["intersection", "chi2"])
@@ -41,7 +41,7 @@ def test_feature_maps_come_close_to_their_kernels(name):
     x, _ = histograms(50)
     mapped = feature_map(name, x)
     np.testing.assert_allclose(
-        mapped @ mapped.T, Floats(x).gram(name), rtol=0.2 if name == "intersection" else 0.03
+        mapped @ mapped.T, FloatMatrix(x).gram(name), rtol=0.2 if name == "intersection" else 0.03
     )
 
 
@@ -95,8 +95,8 @@ def test_held_out_scores_never_see_a_groups_twin(solver):
 
 
 def test_climbing_finds_the_top_of_a_hill():
-    ladders = {"a": range(9), "b": range(9), "fixed": [3]}
-    choice, tried = climb(ladders, lambda own: -abs(own["a"] - 7) - abs(own["b"] - 1))
+    grid = {"a": range(9), "b": range(9), "fixed": [3]}
+    choice, tried = coordinate_search(grid, lambda own: -abs(own["a"] - 7) - abs(own["b"] - 1))
     assert choice == {"a": 7, "b": 1, "fixed": 3}
     assert len(tried) < 12
 
@@ -142,7 +142,7 @@ def test_a_block_of_noise_gets_less_weight_than_a_telling_one():
 def test_pooled_evidence_mixes_each_class_with_all():
     images = [[np.int32([2, 5, 2, 7])], [np.int32([5, 5]), np.int32([7, 2])]]
     settings = {"order": 2, "smoothing": "witten-bell"}
-    evidence = Evidence.fit(
+    evidence = NgramScorer.fit(
         images, np.array([0, 1]), 2, np.array([2, 5, 7]), pooling=0.25, **settings
     )
     own = NgramModel(vocabulary_size=3, **settings).fit([[0, 1, 0, 2]])
@@ -151,7 +151,7 @@ def test_pooled_evidence_mixes_each_class_with_all():
         0.75 * own.distribution(h)[w] + 0.25 * pooled.distribution(h)[w]
         for h, w in [([], 2), ([2], 1)]
     ]
-    for model in evidence, Evidence.from_table(*evidence.to_table()):
+    for model in evidence, NgramScorer.from_table(*evidence.to_table()):
         assert model([np.int32([7, 5])])[0] == pytest.approx(np.log(mixed).mean(), rel=1e-5)
         assert model([]).tolist() == [0, 0]
 

@@ -7,8 +7,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from pictolex.classifiers.ngram import ClassModels, NgramModel
-from pictolex.errors import InputError
+from pictolex.classifiers.language.models import ClassModels, NgramModel
+from pictolex.core.errors import InputError
 
 SMOOTHINGS = ["linear", "absolute", "katz", "witten-bell", "kneser-ney"]
 every_smoothing = pytest.mark.parametrize("smoothing", SMOOTHINGS)

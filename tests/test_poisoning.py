@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from pictolex import parquet
-from pictolex.errors import DamagedFile
-from pictolex.pipeline.results import is_whole
-from pictolex.pipeline.worker import explain_failure
+from pictolex.core.errors import DamagedFile
+from pictolex.workflow.results import is_whole
+from pictolex.workflow.worker import explain_failure
 from tests.support import cached, call, copy_checkout, run, table, write_study
 from tests.test_crashes import start, wait_for
 
@@ -43,13 +43,13 @@ def test_an_edit_is_noticed_after_it_is_undone(tmp_path):
     there = {"PYTHONPATH": str(copy_checkout(tmp_path) / "workflow_scripts")}
     code = """
 import os
-from pictolex.provenance import PACKAGE, edited_files
+from pictolex.core.provenance import PACKAGE, edited_files
 file = PACKAGE / "compute/simd.py"
 before, times = edited_files(["pictolex.compute.products"]), file.stat()
 file.write_text(file.read_text())
 os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
 after = edited_files(["pictolex.compute.products"])
-print(before, after == [file], edited_files(["pictolex.files"]))
+print(before, after == [file], edited_files(["pictolex.core.files"]))
 """
     assert call("python", "-c", code, cwd=tmp_path, env=there).strip() == "[] True []"
 
@@ -93,7 +93,7 @@ def test_a_passing_error_deletes_no_good_file(tmp_path, monkeypatch):
 def test_each_processor_and_signature_has_its_own_compiled_file(tmp_path):
     code = """
 import json, numpy as np
-from pictolex.vocabulary.kmeans import sum_by_label
+from pictolex.vocabulary.algorithms.kmeans import sum_by_label
 for kind in np.uint8, np.float32:
     assert sum_by_label(np.ones((2, 1), kind), np.zeros(2, int), np.zeros((1, 1))) == 2
 print(json.dumps(sum(sum_by_label.stats.cache_hits.values())))

@@ -3,7 +3,7 @@ import platform
 import numpy as np
 import pytest
 
-from pictolex.classifiers.vectors import Bytes
+from pictolex.classifiers.machines.vectors import Int8Matrix
 from pictolex.compute.products import NearestCentre, Projector, multiply, pack
 from pictolex.compute.threads import in_parallel, using_threads
 from tests.support import HOME, call
@@ -51,7 +51,7 @@ def test_projection(dtype):
 
 def test_long_byte_vectors_do_not_overflow():
     values = np.random.default_rng(3).choice(np.int8([-127, 127]), (150, 140_000))
-    vectors = Bytes(values, np.linspace(1, 2, 150, dtype=np.float32))
+    vectors = Int8Matrix(values, np.linspace(1, 2, 150, dtype=np.float32))
     expected = np.float64(vectors.matrix()) @ np.float64(vectors.matrix()).T
     with using_threads(2):
         np.testing.assert_allclose(vectors.gram("linear"), expected, rtol=1e-5, atol=0.01)

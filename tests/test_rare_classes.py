@@ -6,10 +6,10 @@ from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score
 
 from pictolex import ImageClassifier
-from pictolex.classifiers.balancing import corrected, fit_correction
+from pictolex.tasks.balancing import corrected, fit_correction
 from pictolex.stages import machines
-from pictolex.stages.base import Block, Table, Training
-from pictolex.stages.language import Ngram
+from pictolex.core.stage import Block, Table, Training
+from pictolex.classifiers.ngram import Ngram
 
 WORDS = 300
 BLOCKS = {True: [Block("sentences", "sentences")], False: [Block("words", "floats")]}

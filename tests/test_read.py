@@ -9,8 +9,8 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from pictolex.errors import InputError
-from pictolex.images.read import RAW_DIGEST, UnreadableImage, load, read_image
+from pictolex.core.errors import InputError
+from pictolex.data.read import RAW_DIGEST, UnreadableImage, load, read_image
 
 RGB = np.array(
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)).resize((96, 64))

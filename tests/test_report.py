@@ -5,7 +5,7 @@ import pytest
 
 from pictolex.report.charts import confusion_matrix
 from pictolex.report.comparison import Outcomes, paired_interval
-from pictolex.report.telling import telling_phrases, telling_words
+from pictolex.report.distinctive import telling_phrases, telling_words
 from tests.support import QUICK, SMALL, make_images, picture, run, table
 
 HOSTILE = '<img src=x onerror="document.title=1">'

@@ -10,12 +10,12 @@ import pytest
 import tifffile
 
 from pictolex import ImageClassifier, InputError, load_model
-from pictolex.images import read
-from pictolex.method import build_method
-from pictolex.pipeline.inventory import take_inventory
-from pictolex.pipeline.plan import Plan
-from pictolex.pipeline.steps import Steps, with_ancestors
-from pictolex.study import parse_study
+from pictolex.data import read
+from pictolex.models.method import build_method
+from pictolex.workflow.inventory import take_inventory
+from pictolex.workflow.plan import Plan
+from pictolex.workflow.jobs import Steps, with_ancestors
+from pictolex.workflow.study import parse_study
 from tests.support import call, make_images, picture, run, table
 
 GAINS = {"dim": 4, "bright": 16}
@@ -136,7 +136,7 @@ def test_the_setting_wins_over_the_measurement():
 
 def test_ordinary_images_load_no_decoder(tmp_path):
     code = (
-        "import sys; from pathlib import Path; from pictolex.images.shared_range import *;"
+        "import sys; from pathlib import Path; from pictolex.data.shared_range import *;"
         "assert not shared_range(Member(str(f), f, '') for f in Path().glob('*/*.png'));"
         "print(*sys.modules)"
     )

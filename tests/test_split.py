@@ -4,9 +4,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pictolex.errors import InputError
-from pictolex.images.folds import assign_folds
-from pictolex.images.split import check_counts, draw_split
+from pictolex.core.errors import InputError
+from pictolex.core.folds import assign_folds
+from pictolex.data.split import check_counts, draw_split
 
 
 def catalogue(labels, groups=None, given=None):

@@ -1,9 +1,9 @@
 import pytest
 
-from pictolex.errors import InputError
-from pictolex.presets import PRESETS
-from pictolex.study import parse_study
-from pictolex.study_file import given_study, read_study_file
+from pictolex.core.errors import InputError
+from pictolex.models.presets import PRESETS
+from pictolex.workflow.study import parse_study
+from pictolex.workflow.study_file import given_study, read_study_file
 
 CLEAN = """images: photos
 classes: [cat, dog]

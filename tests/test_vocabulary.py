@@ -5,11 +5,11 @@ from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
 from pictolex.compute.threads import using_threads
-from pictolex.vocabulary.kmeans import BytePoints, kmeans
+from pictolex.vocabulary.algorithms.kmeans import BytePoints, kmeans
 from pictolex.vocabulary.mirror import Mirror
-from pictolex.vocabulary.mixture import fit_mixture
-from pictolex.vocabulary.pca import principal_axes
-from pictolex.vocabulary.tree import grow_tree
+from pictolex.vocabulary.algorithms.mixture import fit_mixture
+from pictolex.vocabulary.algorithms.pca import principal_axes
+from pictolex.vocabulary.algorithms.tree import grow_tree
 
 REVERSAL = Mirror.reordering(np.arange(12)[::-1])
 

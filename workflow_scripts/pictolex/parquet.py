@@ -18,8 +18,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pictolex.errors import DamagedFile
-from pictolex.stages.base import Record, Table
+from pictolex.core.errors import DamagedFile
+from pictolex.core.stage import Record, Table
 
 _GROUP_BYTES = 8_000_000
 _NOTES = "pictolex"

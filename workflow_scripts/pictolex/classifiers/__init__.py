@@ -1,1 +1,1 @@
-"""Language models and kernel machines."""
+"""From an image's encoding to a score for each class."""

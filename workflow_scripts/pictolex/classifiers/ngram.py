@@ -1,192 +1,169 @@
-"""N-gram language models over a closed vocabulary of integer word ids.
+"""One language model for each class, as a classifier."""
 
-A sentence's log-probability is Σ log P(word | the order - 1 words before it). There are no boundary
-tokens: the first words use shorter contexts, and an empty sentence scores 0. Logs are natural.
-`counting`, `smoothing` and `scoring` each do one step; this module joins them.
-"""
-
-from collections.abc import Iterable, Mapping
-from numbers import Integral
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from pydantic import Field
 
-from pictolex.classifiers.arpa import write_arpa
-from pictolex.classifiers.counting import count_ngrams, join_sentences, link, spell
-from pictolex.classifiers.scoring import Scorer
-from pictolex.classifiers.smoothing import SMOOTHERS, BackoffModel, smooth
-from pictolex.errors import InputError, suggest
+from pictolex.core.folds import assign_folds, cross_validation
+from pictolex.core.stage import Block, Classifier, Fitted, Record, Scorer, Table, Training, require
 
-MAX_ORDER = 10
-_MAX_INDEX = np.iinfo(np.int32).max
-_PADDING = -1
+if TYPE_CHECKING:
+    from pictolex.classifiers.language.scorer import NgramScorer
 
+    Models = Mapping[str, NgramScorer]
 
-class ClassModels:
-    """One language model for each class, scored together. Threads can share it."""
-
-    def __init__(self, models: list[BackoffModel], smoothing: str, vocabulary_size: int) -> None:
-        self.classes = len(models)
-        self.order = len(models[0].ngrams)
-        self.smoothing = smoothing
-        self.vocabulary_size = int(vocabulary_size)
-        self._models = models
-        self._scorer = Scorer(models, self.vocabulary_size)
-
-    @classmethod
-    def fit(
-        cls,
-        sentences: Iterable[ArrayLike],
-        labels: ArrayLike,
-        *,
-        classes: int,
-        order: int,
-        smoothing: str,
-        vocabulary_size: int,
-    ) -> Self:
-        """Fit on sentences labelled 0 to `classes` - 1. A class with no words is uniform."""
-        _check_settings(order, smoothing, vocabulary_size)
-        _check_integer("classes", classes, 1, _MAX_INDEX)
-        sentences, labels = list(sentences), np.asarray(labels)
-        if labels.shape != (len(sentences),) or not np.isin(labels, np.arange(classes)).all():
-            raise InputError(
-                f"The labels do not fit the {len(sentences):,} sentences. "
-                f"Give each sentence one integer from 0 to {classes - 1}."
-            )
-        models = []
-        for label in range(classes):
-            own = [sentences[index] for index in np.flatnonzero(labels == label)]
-            ngrams = count_ngrams(own, int(order), int(vocabulary_size))
-            models.append(smooth(ngrams, SMOOTHERS[smoothing], int(vocabulary_size)))
-        return cls(models, smoothing, vocabulary_size)
-
-    def log_prob(self, sentences: Iterable[ArrayLike]) -> np.ndarray:
-        """The (sentences, classes) log-probabilities."""
-        return self._scorer.score(*join_sentences(sentences, self.vocabulary_size), per_word=False)
-
-    def word_log_probs(self, sentences: Iterable[ArrayLike]) -> np.ndarray:
-        """The (words, classes) log-probabilities of each word after those before it."""
-        return self._scorer.score(*join_sentences(sentences, self.vocabulary_size), per_word=True)
-
-    def distributions(self, context: ArrayLike) -> np.ndarray:
-        """The (vocabulary_size, classes) probabilities of the word after `context`."""
-        history, _ = join_sentences([context], self.vocabulary_size)
-        length = min(len(history) + 1, self.order)
-        endings = np.empty((self.vocabulary_size, length), np.int32)
-        endings[:, :-1] = history[len(history) + 1 - length :]
-        endings[:, -1] = np.arange(self.vocabulary_size)
-        scores = self._scorer.score(endings.ravel(), np.full(len(endings), length), per_word=True)
-        return np.exp(scores[length - 1 :: length])
-
-    def to_table(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-        """Columns with a row for each class and n-gram, and notes that JSON can hold."""
-        models = self._models
-        sizes = [len(grams) for model in models for grams in model.ngrams]
-        class_index, order = np.indices((self.classes, self.order), np.int32).reshape(2, -1)
-        words = np.full((sum(sizes), self.order), _PADDING, np.int32)
-        for index, block in enumerate(np.split(words, np.cumsum(sizes)[:-1])):
-            length = order[index] + 1
-            block[:, :length] = spell(models[class_index[index]].ngrams, length)
-        columns: dict[str, np.ndarray] = {
-            "class_index": np.repeat(class_index, sizes),
-            "order": np.repeat(order.astype(np.int8) + 1, sizes),
-            "words": words,
-            "count": np.concatenate([grams.count for model in models for grams in model.ngrams]),
-            "log_probability": np.concatenate([p for m in models for p in m.log_probability]),
-            "log_backoff": np.concatenate([b for m in models for b in m.log_backoff]),
-        }
-        notes = {
-            "classes": self.classes,
-            "order": self.order,
-            "smoothing": self.smoothing,
-            "vocabulary_size": self.vocabulary_size,
-            "unseen_word_log_probability": [model.log_unseen for model in models],
-            "fallback_orders": [list(model.fallback_orders) for model in models],
-        }
-        return columns, notes
-
-    @classmethod
-    def from_table(cls, columns: Mapping[str, np.ndarray], notes: Mapping[str, Any]) -> Self:
-        """The models that `to_table` gave, whatever the order of the rows."""
-        models = []
-        for label in range(notes["classes"]):
-            own = np.flatnonzero(columns["class_index"] == label)
-            orders = columns["order"][own]
-            blocks = [own[orders == order] for order in range(1, notes["order"] + 1)]
-            spelled = (
-                (columns["words"][rows, :order], columns["count"][rows])
-                for order, rows in enumerate(blocks, start=1)
-            )
-            model = BackoffModel(
-                link(spelled, notes["vocabulary_size"]),
-                [columns["log_probability"][rows] for rows in blocks],
-                [columns["log_backoff"][rows] for rows in blocks],
-                notes["unseen_word_log_probability"][label],
-                notes["fallback_orders"][label],
-            )
-            models.append(model)
-        return cls(models, notes["smoothing"], notes["vocabulary_size"])
-
-    def to_arpa(self, path: str | Path, class_index: int) -> None:
-        """Write one class's model as an ARPA file whose words are decimal ids."""
-        _check_integer("class_index", class_index, 0, self.classes - 1)
-        write_arpa(path, self._models[class_index], self.vocabulary_size)
+_MOST_WORDS, _MOST_HELD_OUT, _FOLDS = 40_000_000, 3000, 5
+# With more, calibration would see under three images of each class, and lose to the plain scores.
+_MOST_CALIBRATED_CLASSES = _MOST_HELD_OUT // 3
+_UNCALIBRATED = Table({"profile": np.empty(0), "coefficient_by_class": np.empty(0)})
 
 
-class NgramModel:
-    """A language model of sentences, which are arrays or lists of word ids.
+class Ngram(Classifier):
+    """The class whose n-gram model finds the sentences likeliest wins. Scores are per word."""
 
-    `order` is 1 to 10, ids are below `vocabulary_size`, and `smoothing` is "linear", "absolute",
-    "katz", "witten-bell" or "kneser-ney". Every word has some probability after every context.
-    """
+    kind: Literal["ngram"] = "ngram"
+    order: int = Field(default=2, ge=1, le=10)
+    """The n of the n-grams."""
+    smoothing: Literal["linear", "absolute", "katz", "witten-bell", "kneser-ney"] = "linear"
+    """How probability is set aside for what training never saw."""
+    pooling: float = Field(default=0, ge=0, lt=1)
+    """The share of each probability that comes from one model of all the classes together."""
+    calibrate: bool = False
+    """Learn, from out-of-fold scores, how the models' per-word scores point to a class."""
+    balanced: bool = True
+    """Make every class count alike, however few images it has."""
 
-    def __init__(
-        self, order: int = 3, smoothing: str = "katz", vocabulary_size: int = 6561
-    ) -> None:
-        _check_settings(order, smoothing, vocabulary_size)
-        self.order, self.smoothing, self.vocabulary_size = order, smoothing, vocabulary_size
-        self._models: ClassModels | None = None
-
-    def fit(self, sentences: Iterable[ArrayLike]) -> Self:
-        """Estimate the model from these sentences alone."""
-        sentences = list(sentences)
-        self._models = ClassModels.fit(
-            sentences,
-            np.zeros(len(sentences), int),
-            classes=1,
-            order=self.order,
-            smoothing=self.smoothing,
-            vocabulary_size=self.vocabulary_size,
+    def tables(self, blocks: Sequence[Block]) -> tuple[str, ...]:
+        require(
+            all(block.form == "sentences" for block in blocks),
+            "An n-gram model reads sentences. Set encoding.kind to sentences, or classifier.kind "
+            "to svm.",
         )
-        return self
+        return tuple(block.branch + name for block in blocks for name in ("vocabulary", "topics"))
 
-    def log_prob(self, sentences: Iterable[ArrayLike]) -> np.ndarray:
-        """The natural log of each sentence's probability."""
-        return self._fitted().log_prob(sentences)[:, 0]
+    @property
+    def fit_rules(self) -> tuple[str, ...]:
+        return ("training", "calibration") if self.calibrate else ("training",)
 
-    def distribution(self, context: ArrayLike = ()) -> np.ndarray:
-        """Each word's probability after `context`, of which the last `order` - 1 words count."""
-        return self._fitted().distributions(context)[:, 0]
+    def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
+        from pictolex.tasks.balancing import fit_correction, is_uneven
 
-    def to_arpa(self, path: str | Path) -> None:
-        """Write an ARPA file whose words are decimal ids. Score it without boundary tokens."""
-        self._fitted().to_arpa(path, 0)
+        typical = np.mean([_length(record, blocks) for record in training.records(slice(20))])
+        training = training.subset(training.balanced_rows(int(_MOST_WORDS / (typical + 1))))
+        records, sizes = list(training.records()), training.class_sizes
+        calibrates = self.calibrate and len(training.classes) <= _MOST_CALIBRATED_CLASSES
+        if rule == "calibration":
+            return self._calibration(training, blocks, records) if calibrates else _UNCALIBRATED
 
-    def _fitted(self) -> ClassModels:
-        if self._models is None:
-            raise InputError("The model is not fitted. Call fit(sentences) first.")
-        return self._models
+        models = self._fit_models(training, blocks, records, np.arange(len(training)))
+        parts, notes = zip(*(own.to_table() for own in models.values()), strict=True)
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        lengths = [len(part["count"]) for part in parts]
+        columns["block_index"] = np.repeat(np.arange(len(blocks), dtype=np.int32), lengths)
+        correction = {}
+        if self.balanced and is_uneven(sizes) and not calibrates:
+            folds = cross_validation(training.labels, training.groups)
+            rows, scores = self._held_out(training, blocks, records, folds, _mean_evidence)
+            worded = np.array([_length(records[row], blocks) > 0 for row in rows], bool)
+            correction = fit_correction(scores[worded], training.labels[rows[worded]], sizes)
+        return Table(
+            columns, {"blocks": dict(zip(models, notes, strict=True)), "correction": correction}
+        )
+
+    def _calibration(
+        self, training: Training, blocks: Sequence[Block], records: Sequence[Record]
+    ) -> Table:
+        from pictolex.classifiers.language.calibration import fit_calibration
+
+        # Every class needs a profile, so even a class's only image is held out.
+        assigned = assign_folds(training.labels, training.groups, _FOLDS)
+        folds = [assigned == fold for fold in np.unique(assigned)]
+        rows, profiles = self._held_out(training, blocks, records, folds, _profile)
+        return Table(*fit_calibration(profiles, training.subset(rows), self.balanced))
+
+    def _held_out(
+        self,
+        training: Training,
+        blocks: Sequence[Block],
+        records: Sequence[Record],
+        folds: Sequence[np.ndarray],
+        describe: Callable[["Models", Record], np.ndarray],
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Some rows, and what models that saw neither them nor their groups make of them."""
+        from pictolex.compute.threads import in_parallel
+
+        wanted = training.balanced_rows(_MOST_HELD_OUT)
+
+        def one_fold(held: np.ndarray) -> dict[int, np.ndarray]:
+            models = self._fit_models(training, blocks, records, np.flatnonzero(~held))
+            return {row: describe(models, records[row]) for row in wanted[held[wanted]].tolist()}
+
+        found = {row: own for fold in in_parallel(one_fold, folds) for row, own in fold.items()}
+        return np.array(sorted(found), int), np.array([found[row] for row in sorted(found)])
+
+    def _fit_models(
+        self,
+        training: Training,
+        blocks: Sequence[Block],
+        records: Sequence[Record],
+        rows: np.ndarray,
+    ) -> "Models":
+        from pictolex.classifiers.language.scorer import NgramScorer
+
+        return {
+            block.name: NgramScorer.fit(
+                [records[row][block.name] for row in rows],
+                training.labels[rows],
+                len(training.classes),
+                _words(training.fitted, block),
+                **self.model_dump(include={"order", "smoothing", "pooling"}),
+            )
+            for block in blocks
+        }
+
+    def evidence(self, table: Table, blocks: Sequence[Block]) -> list["NgramScorer"]:
+        """The fitted models of each block."""
+        from pictolex.classifiers.language.scorer import NgramScorer
+
+        found = []
+        for index, block in enumerate(blocks):
+            rows = table.columns["block_index"] == index
+            columns = {name: values[rows] for name, values in table.columns.items()}
+            found.append(NgramScorer.from_table(columns, table.notes["blocks"][block.name]))
+        return found
+
+    def prepare(self, fitted: Fitted, blocks: Sequence[Block]) -> Scorer:
+        from pictolex.tasks.balancing import corrected
+
+        table, calibration = fitted["training"], fitted.get("calibration", _UNCALIBRATED)
+        models = dict(zip((b.name for b in blocks), self.evidence(table, blocks), strict=True))
+        if not len(calibration.columns["profile"]):
+            return lambda records: corrected(
+                np.array([_mean_evidence(models, record) for record in records]),
+                table.notes.get("correction"),
+            )
+        from pictolex.classifiers.language.calibration import calibrated
+
+        score = calibrated(calibration.columns, calibration.notes)
+        return lambda records: score(np.array([_profile(models, record) for record in records]))
 
 
-def _check_settings(order: int, smoothing: str, vocabulary_size: int) -> None:
-    _check_integer("order", order, 1, MAX_ORDER)
-    _check_integer("vocabulary_size", vocabulary_size, 1, _MAX_INDEX)
-    if not isinstance(smoothing, str) or smoothing not in SMOOTHERS:
-        raise InputError(f"Unknown smoothing {smoothing!r}. {suggest(str(smoothing), SMOOTHERS)}")
+def _mean_evidence(models: "Models", record: Record) -> np.ndarray:
+    return np.mean([own(record[name]) for name, own in models.items()], 0)
 
 
-def _check_integer(name: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} is {value!r}. Give an integer from {least} to {most:,}.")
+def _profile(models: "Models", record: Record) -> np.ndarray:
+    return np.concatenate([own.score_features(record[name]) for name, own in models.items()])
+
+
+def _length(record: Record, blocks: Sequence[Block]) -> int:
+    return sum(len(sentence) for block in blocks for sentence in record[block.name])
+
+
+def _words(fitted: Fitted, block: Block) -> np.ndarray:
+    """The closed vocabulary: the words that the noisy-word filter keeps, if it is on."""
+    if topics := fitted.get(block.branch + "topics"):
+        return np.flatnonzero(topics.columns["telling"])
+    return np.arange(fitted[block.branch + "vocabulary"].notes["size"])

@@ -15,8 +15,8 @@ from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 from numba.core.serialize import dumps
 
-from pictolex.files import replacing
-from pictolex.provenance import code_digest, digest, edited_files
+from pictolex.core.files import replacing
+from pictolex.core.provenance import code_digest, digest, edited_files
 
 PROCESSOR: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
 """What Numba compiles for: the platform, the processor's name and its features."""

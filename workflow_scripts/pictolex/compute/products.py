@@ -9,13 +9,13 @@ the left and signed on the right, and their products are exact.
 import numpy as np
 
 from pictolex.compute import simd
-from pictolex.compute.jit import check_array, inlined, kernel, read_only
+from pictolex.compute.jit import check_array, inlined, jit, read_only
 
 WIDTH = 2 * simd.REGISTER_LANES
 _FAR = np.iinfo(np.int32).max
 
 
-def as_words(rows: np.ndarray) -> np.ndarray:
+def pack_int32(rows: np.ndarray) -> np.ndarray:
     """Rows as the kernels take them: floats as they are, bytes four to an int32."""
     if rows.itemsize == 1:
         if short := -rows.shape[1] % 4:
@@ -26,7 +26,7 @@ def as_words(rows: np.ndarray) -> np.ndarray:
 
 def pack(rows: np.ndarray) -> np.ndarray:
     """Float32 or int8 rows as (panel, depth, WIDTH), filled up with rows of zeros."""
-    words = as_words(rows)
+    words = pack_int32(rows)
     count, depth = words.shape
     whole, rest = divmod(count, WIDTH)
     panels = aligned_zeros((whole + bool(rest), depth, WIDTH), words.dtype)
@@ -46,7 +46,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.typing.DTypeLike) -> np.ndar
 def multiply(rows: np.ndarray, panels: np.ndarray) -> np.ndarray:
     """`rows @ packed.T`, with the columns of the packing's zero rows still there."""
     result = np.empty((len(rows), len(panels) * WIDTH), panels.dtype)
-    check_array(words := as_words(rows), (None, panels.shape[1]), panels.dtype)
+    check_array(words := pack_int32(rows), (None, panels.shape[1]), panels.dtype)
     _multiply(words, panels, result)
     return result
 
@@ -69,7 +69,7 @@ class Projector:
         if rows.dtype != np.uint8:
             return ((rows - self._mean) @ self._axes.T).astype(np.float32)
         result = np.empty((len(rows), len(self._axes)), np.float32)
-        _project(as_words(rows), self._panels, self._steps, self._origin, result)
+        _project(pack_int32(rows), self._panels, self._steps, self._origin, result)
         return result
 
 
@@ -88,7 +88,7 @@ class NearestCentre:
         """The index of the centre nearest to each row of uint8 `points`."""
         check_array(points, (None, self._length), np.uint8)
         nearest = np.empty(len(points), np.int32)
-        _nearest(as_words(points), self._panels, self._squares, nearest)
+        _nearest(pack_int32(points), self._panels, self._squares, nearest)
         return nearest
 
 
@@ -118,12 +118,12 @@ def fill_products(rows: np.ndarray, panels: np.ndarray, result: np.ndarray) -> N
                     simd.store(result, (first + row) * result.shape[1] + panel * WIDTH, sums[row])
 
 
-@kernel
+@jit
 def _multiply(rows: np.ndarray, panels: np.ndarray, result: np.ndarray) -> None:
     fill_products(rows, panels, result)
 
 
-@kernel
+@jit
 def _project(
     rows: np.ndarray, panels: np.ndarray, steps: np.ndarray, origin: np.ndarray, result: np.ndarray
 ) -> None:
@@ -155,7 +155,7 @@ def cheapest(best: tuple) -> int:
     return simd.least(simd.where_less(lowest, best[0], _FAR, indices))
 
 
-@kernel
+@jit
 def _nearest(rows: np.ndarray, panels: np.ndarray, squares: np.ndarray, found: np.ndarray) -> None:
     for first in range(0, len(rows), 4):
         a = b = c = d = simd.splat(np.int32(_FAR), WIDTH), simd.splat(np.int32(0), WIDTH)

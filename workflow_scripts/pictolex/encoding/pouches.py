@@ -1,162 +1,134 @@
-"""Word pouches (Zhang et al. 2012): clusters of the word histograms of small windows.
+"""Word pouches: a vocabulary of small neighbourhoods of words."""
 
-A window holds few words, so its distance to every pouch is a short sum of rows from a table with
-one row for each word: |bag - pouch|² = |bag|² + |pouch|² - 2 Σ pouch[word]. On a dense grid,
-neighbouring windows share most of that sum too. Pouches are rounded to multiples of 1/64, so sums
-of whole counts are exact in float32, and a sliding sum equals a fresh one.
-"""
-
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
+from pydantic import Field
 
-from pictolex.compute import simd
-from pictolex.compute.jit import check_indices, kernel, read_only
-from pictolex.compute.products import WIDTH, aligned_zeros, cheapest, keep_cheaper
-from pictolex.compute.threads import in_parallel, spans
-from pictolex.vocabulary.kmeans import BLOCK
+from pictolex.core.errors import InputError
+from pictolex.core.stage import (
+    Fitted,
+    Record,
+    Stage,
+    Table,
+    Training,
+    Transform,
+    Upstream,
+    Wiring,
+    kept,
+    masks,
+)
 
-f32 = np.float32
-_STEPS = 64
-_FAR = f32(1e30)
+if TYPE_CHECKING:
+    from pictolex.encoding.algorithms.windows import WindowGrid
+
+_IMAGES = 500
 
 
-@dataclass(frozen=True)
-class Bags:
-    """Sparse word histograms: bag i has `counts[k]` of `words[k]` for k from `starts[i]` on."""
+class Pouches(Stage):
+    """Clusters of the word histograms of square windows.
 
-    starts: np.ndarray
-    words: np.ndarray
-    counts: np.ndarray
-    vocabulary_size: int
+    On a whole dense grid, windows lie `stride` apart. Otherwise there is one round each kept
+    region.
+    """
 
-    @classmethod
-    def of(cls, members: np.ndarray, sizes: np.ndarray, vocabulary_size: int, root: bool) -> "Bags":
-        """Count the words in `members`, which lists `sizes[i]` of them for each window in turn."""
-        check_indices(members, vocabulary_size)
-        starts, words, counts = _count(members, sizes, vocabulary_size)
-        return cls(starts, words, np.sqrt(counts) if root else counts, vocabulary_size)
+    size: int = Field(default=0, ge=0, le=65_536)
+    """The number of pouches. 0 means words alone."""
+    window: int = Field(default=48, ge=4, le=512)
+    """A window's side in pixels. It holds the patches that fit, or the regions centred in it."""
+    stride: int = Field(default=8, ge=1, le=512)
+    """Pixels from one window to the next, on a dense grid."""
+    root: bool = False
+    """Cluster the square roots of the counts."""
+    sample: int = Field(default=50_000, ge=1, le=2_000_000)
+    """How many windows to learn from."""
+    iterations: int = Field(default=25, ge=1, le=1000)
+    """The most steps that k-means takes."""
 
-    def __len__(self) -> int:
-        return len(self.starts) - 1
+    def wiring(self, upstream: Upstream) -> Wiring | None:
+        if not self.size:
+            return None
+        whole_grid = "grids" in upstream and not masks(upstream)
+        needs = ("words", "grids") if whole_grid else ("words", "x", "y", *masks(upstream))
+        return Wiring(
+            needs=needs,
+            gives=("pouches", "pouch_regions"),
+            tables=("vocabulary", "pouch_vocabulary"),
+            fit_rule="pouch_vocabulary",
+            fit_needs=needs,
+            fit_tables=("vocabulary",),
+        )
 
-    def rows(self, indices: np.ndarray) -> np.ndarray:
-        dense = np.zeros((len(indices), self.vocabulary_size), f32)
-        for row, index in zip(dense, indices, strict=True):
-            span = slice(self.starts[index], self.starts[index + 1])
-            row[self.words[span]] = self.counts[span]
-        return dense
+    def fit(self, training: Training) -> Table:
+        from pictolex.encoding.algorithms.pouches import Bags
+        from pictolex.vocabulary.algorithms.kmeans import kmeans
+        from pictolex.vocabulary.mirror import Mirror
 
-    def snap(self, centres: np.ndarray) -> np.ndarray:
-        return (np.rint(centres * _STEPS) / _STEPS).astype(f32)
+        rows = training.balanced_rows(_IMAGES)
+        quota = math.ceil(self.sample / len(rows))
 
-    def assign(self, centres: np.ndarray) -> np.ndarray:
+        def some_windows(record: Record) -> tuple[np.ndarray, np.ndarray]:
+            return self._windows(record, lambda n: training.draw(record["sha256"], n, quota))[1:]
+
+        drawn = map(some_windows, training.records(rows))
+        members, sizes = map(np.concatenate, zip(*drawn, strict=True))
+        if len(sizes) < self.size:
+            raise InputError(
+                f"The training images give {len(sizes):,} windows, too few for {self.size:,} "
+                "pouches. Lower pouches.size or pouches.window, or add training images."
+            )
+        words = training.fitted["vocabulary"].notes
+        mirror = Mirror.of_pairs(words["size"]) if words["mirror"] else None
+        bags = Bags.of(members, sizes, words["size"], self.root)
+        centres = kmeans(
+            bags, max(self.size, 2 * bool(mirror)), training.rng(), self.iterations, mirror
+        )
+        columns = {"pouch": np.arange(len(centres), dtype=np.int32), "word_counts": centres}
+        return Table(columns, {"size": len(centres)})
+
+    def prepare(self, fitted: Fitted) -> Transform:
+        from pictolex.compute.jit import check_array
+        from pictolex.encoding.algorithms.pouches import Bags, NearestPouch
+
+        centres = fitted["pouch_vocabulary"].columns["word_counts"]
+        check_array(centres, (None, fitted["vocabulary"].notes["size"]))
         nearest = NearestPouch(centres)
-        parts = in_parallel(lambda span: nearest.of_bags(self, span), spans(len(self), BLOCK))
-        return np.concatenate(list(parts))
 
-    def sums(self, labels: np.ndarray, size: int) -> np.ndarray:
-        sums = np.zeros((size, self.vocabulary_size), f32)
-        _sum_bags(self.starts, self.words, self.counts, labels, sums)
-        return sums
+        def transform(record: Record) -> Record:
+            if "grids" not in record or self.root:
+                middles, members, sizes = self._windows(record, np.arange)
+                pouches = nearest.of_bags(Bags.of(members, sizes, centres.shape[1], self.root))
+                return {"pouches": pouches, "pouch_regions": middles}
+            parts = [
+                (nearest.of_grid(grid.words(record["words"]), grid.side, grid.step), grid.middles)
+                for grid in self._grids(record)
+            ]
+            pouches, middles = map(np.concatenate, zip(*parts, strict=True))
+            return {"pouches": pouches, "pouch_regions": middles}
 
+        return transform
 
-class NearestPouch:
-    """Finds the nearest of some pouches, given as (pouches, words). Ties go to the lowest index."""
+    def _grids(self, record: Record) -> Iterator["WindowGrid"]:
+        from pictolex.encoding.algorithms.windows import window_grid
 
-    def __init__(self, pouches: np.ndarray) -> None:
-        padded = -(-len(pouches) // WIDTH) * WIDTH
-        self._table = aligned_zeros((pouches.shape[1], padded), f32)
-        self._table[:, : len(pouches)] = -2 * pouches.T
-        self._squares = np.full(padded, _FAR)
-        self._squares[: len(pouches)] = np.square(pouches).sum(1)
+        start = 0
+        for rows, columns, patch, stride in record["grids"].tolist():
+            side, step = (self.window - patch) // stride + 1, max(1, self.stride // stride)
+            yield window_grid(start, rows, columns, side, step)
+            start += rows * columns
 
-    def of_bags(self, bags: Bags, span: slice | None = None) -> np.ndarray:
-        """The pouch of each bag, or of those in `span`."""
-        starts = bags.starts[span.start : span.stop + 1] if span else bags.starts
-        return _nearest_to_bags(starts, bags.words, bags.counts, self._table, self._squares)
+    def _windows(
+        self, record: Record, choose: Callable[[int], np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For the windows that `choose` picks: their middle regions, their words, and how many."""
+        from pictolex.encoding.algorithms.windows import grid_members, neighbours
 
-    def of_grid(self, words: np.ndarray, side: int, step: int) -> np.ndarray:
-        """The pouch of every `side` x `side` window of a grid of words, `step` words apart."""
-        check_indices(words, len(self._table))
-        return _nearest_on_grid(read_only(words), side, step, self._table, self._squares)
-
-
-@kernel
-def _count(members: np.ndarray, sizes: np.ndarray, vocabulary_size: int) -> tuple:
-    starts = np.zeros(len(sizes) + 1, np.int64)
-    words, counts = np.empty(len(members), np.int32), np.zeros(len(members), f32)
-    place = np.full(vocabulary_size, -1)
-    read = used = 0
-    for bag in range(len(sizes)):
-        for word in members[read : read + sizes[bag]]:
-            if place[word] < starts[bag]:
-                place[word], words[used] = used, word
-                used += 1
-            counts[place[word]] += 1
-        read += sizes[bag]
-        starts[bag + 1] = used
-    return starts, words[:used], counts[:used]
-
-
-@kernel
-def _sum_bags(
-    starts: np.ndarray, words: np.ndarray, counts: np.ndarray, labels: np.ndarray, sums: np.ndarray
-) -> None:
-    for bag in range(len(labels)):
-        for entry in range(starts[bag], starts[bag + 1]):
-            sums[labels[bag], words[entry]] += counts[entry]
-
-
-@kernel
-def _nearest_to_bags(
-    starts: np.ndarray,
-    words: np.ndarray,
-    counts: np.ndarray,
-    table: np.ndarray,
-    squares: np.ndarray,
-) -> np.ndarray:
-    nearest, padded = np.empty(len(starts) - 1, np.int32), len(squares)
-    for bag in range(len(nearest)):
-        best = simd.splat(_FAR, WIDTH), simd.splat(np.int32(0), WIDTH)
-        for at in range(0, padded, WIDTH):
-            costs = simd.load(squares, at, WIDTH)
-            for entry in range(np.uint64(starts[bag]), np.uint64(starts[bag + 1])):
-                costs += counts[entry] * simd.load(table, words[entry] * padded + at, WIDTH)
-            best = keep_cheaper(best, costs, at)
-        nearest[bag] = cheapest(best)
-    return nearest
-
-
-@kernel
-def _nearest_on_grid(
-    words: np.ndarray, side: int, step: int, table: np.ndarray, squares: np.ndarray
-) -> np.ndarray:
-    (rows, columns), padded = words.shape, len(squares)
-    windows = max(0, (rows - side) // step + 1) * max(0, (columns - side) // step + 1)
-    nearest, found = np.empty(windows, np.int32), 0
-    # `strips` sums the last `side` words of each column, and `window` the last `side` strips.
-    strips, window = np.zeros((columns, padded), f32), np.empty(padded, f32)
-    for y in range(rows):
-        row_is_due = y + 1 >= side and (y + 1 - side) % step == 0
-        for at in range(padded):
-            window[at] = squares[at]
-        for x in range(columns):
-            entering, leaving = words[y, x] * padded, words[max(y - side, 0), x] * padded
-            best = simd.splat(_FAR, WIDTH), simd.splat(np.int32(0), WIDTH)
-            for at in range(0, padded, WIDTH):
-                strip = simd.load(strips, x * padded + at, WIDTH)
-                strip += simd.load(table, entering + at, WIDTH)
-                if y >= side:
-                    strip -= simd.load(table, leaving + at, WIDTH)
-                simd.store(strips, x * padded + at, strip)
-                if row_is_due:
-                    costs = simd.load(window, at, WIDTH) + strip
-                    if x >= side:
-                        costs -= simd.load(strips, (x - side) * padded + at, WIDTH)
-                    simd.store(window, at, costs)
-                    best = keep_cheaper(best, costs, at)
-            if row_is_due and x + 1 >= side and (x + 1 - side) % step == 0:
-                nearest[found] = cheapest(best)
-                found += 1
-    return nearest
+        if "grids" in record:
+            middles, members, sizes = grid_members(list(self._grids(record)), choose)
+            return middles, record["words"][members], sizes
+        regions = np.arange(len(record["words"]))[kept(record)]
+        xy, chosen = np.column_stack([record["x"], record["y"]])[regions], choose(len(regions))
+        members, sizes = neighbours(xy, xy[chosen], self.window / 2)
+        return regions[chosen], record["words"][regions[members]], sizes

@@ -1,38 +1,88 @@
-"""Visual sentences (Tirilly et al. 2008): an image's words in the order of their places on an axis.
+"""Words in reading order."""
 
-Angles are in radians, from +x toward +y (down).
-"""
+from typing import Literal
 
 import numpy as np
 
+from pictolex.core.stage import (
+    Block,
+    Encoding,
+    Fitted,
+    Record,
+    Table,
+    Training,
+    Transform,
+    Upstream,
+    Wiring,
+    kept,
+    masks,
+    require,
+)
 
-def order_along(xy: np.ndarray, angle: float) -> np.ndarray:
-    """The points by their projection on an axis, with ties broken by the other coordinate."""
-    # Rounding keeps a column of the grid tied when the angle is a right one but for float error.
-    cos, sin = np.round([np.cos(angle), np.sin(angle)], 12)
-    x, y = xy.T
-    return np.lexsort((y * cos - x * sin, x * cos + y * sin))
-
-
-def principal_angle(xy: np.ndarray, by_skewness: bool) -> float:
-    """The direction in which the points spread most.
-
-    It points toward +x, or, `by_skewness`, toward the longer tail, which turns with the object.
-    """
-    if not len(xy):
-        return 0.0
-    x, y = (xy - xy.mean(0)).T
-    angle = 0.5 * np.arctan2(2 * np.sum(x * y), np.sum(x * x - y * y))
-    if by_skewness and np.sum((x * np.cos(angle) + y * np.sin(angle)) ** 3) < 0:
-        angle += np.pi
-    return float(angle)
+_TURNS = {"two": (0, 90), "ten": range(0, 91, 10)}
 
 
-def grid_lines(grids: np.ndarray, down: bool) -> list[np.ndarray]:
-    """The regions in each row of each dense grid, or with `down`, in each column."""
-    lines, start = [], 0
-    for rows, columns, *_ in grids.tolist():
-        regions = np.arange(start, start + rows * columns).reshape(rows, columns)
-        lines += list(regions.T if down else regions)
-        start += rows * columns
-    return lines
+class Sentences(Encoding):
+    """One sentence of an image's words for each axis that it is read along."""
+
+    kind: Literal["sentences"] = "sentences"
+    axis: Literal["x", "pca", "two", "ten", "random", "grid"] = "x"
+    """`x`; `pca`, the regions' main axis; `two`, that and its normal; `ten`, 0° to 90° off it;
+    `random`, one for all images; `grid`, every row and every column of a dense grid."""
+    direction: Literal["right", "skewness"] = "right"
+    """Which way `pca`, `two` and `ten` read: toward +x, or toward the longer tail."""
+
+    def wiring(self, upstream: Upstream) -> Wiring:
+        require("mirror" not in upstream, "Sentences have no mirrored form. Set mirror to false.")
+        words = ("words", *masks(upstream))
+        if self.axis == "grid":
+            require("grids" in upstream, "encoding.axis grid needs features.kind dense or colour.")
+            blocks = (Block("rows", "sentences"), Block("columns", "sentences"))
+            return Wiring(rule="sentences", needs=(*words, "grids"), blocks=blocks)
+        drawn = self.axis == "random"
+        return Wiring(
+            rule="sentences",
+            needs=(*words, "x", "y"),
+            tables=("axis",) * drawn,
+            fit_rule="axis" * drawn,
+            blocks=(Block("sentences", "sentences"),),
+        )
+
+    def fit(self, training: Training) -> Table:
+        return Table({"angle": training.rng().uniform(0, np.pi, 1)})
+
+    def angles(self, record: Record, fitted: Fitted) -> list[float]:
+        """The axes along which one image is read."""
+        from pictolex.encoding.algorithms.axes import principal_angle
+
+        if self.axis == "x":
+            return [0.0]
+        if self.axis == "random":
+            return list(fitted["axis"].columns["angle"])
+        main = principal_angle(_places(record), self.direction == "skewness")
+        return [main + np.radians(turn) for turn in _TURNS.get(self.axis, (0,))]
+
+    def reading_order(self, record: Record, fitted: Fitted) -> dict[str, list[np.ndarray]]:
+        """For each block, the regions of each sentence."""
+        from pictolex.encoding.algorithms.axes import grid_lines, order_along
+
+        keep = kept(record)
+        if self.axis != "grid":
+            regions, xy = np.arange(len(record["words"]))[keep], _places(record)
+            return {"sentences": [regions[order_along(xy, a)] for a in self.angles(record, fitted)]}
+        blocks = {
+            name: grid_lines(record["grids"], name == "columns") for name in ("rows", "columns")
+        }
+        if isinstance(keep, slice):
+            return blocks
+        return {name: [line[keep[line]] for line in lines] for name, lines in blocks.items()}
+
+    def prepare(self, fitted: Fitted) -> Transform:
+        return lambda record: {
+            name: [record["words"][line] for line in lines]
+            for name, lines in self.reading_order(record, fitted).items()
+        }
+
+
+def _places(record: Record) -> np.ndarray:
+    return np.column_stack([record["x"], record["y"]]).astype(np.float64)[kept(record)]

@@ -1,1 +1,1 @@
-"""Regions of an image and their descriptors."""
+"""Extractors: from an image to regions and their descriptors."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pictolex.stages.base import Table
+from pictolex.core.stage import Table
 
 _RESAMPLES = 1000
 _MOST_UNITS = 1000

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from pictolex.errors import visible
-from pictolex.model import Model
+from pictolex.core.errors import visible
+from pictolex.models.model import Model
 from pictolex.report.gallery import VIEWED
 from pictolex.report.occlusion import evidence_map
-from pictolex.stages.base import Record, kept
+from pictolex.core.stage import Record, kept
 
 _PANEL, _GAP, _HEAD, _FOOT = 480, 16, 76, 48
 _KEPT, _REDUNDANT, _NOISY = "#00c060", "#ffb000", "#ff3060"

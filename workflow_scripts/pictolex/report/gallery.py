@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from pictolex.chain import Driver
+from pictolex.models.chain import Driver
 from pictolex.compute.threads import in_parallel
 from pictolex.report.pictures import patch, strip
-from pictolex.report.telling import telling_phrases, telling_words
-from pictolex.stages.base import MASKS, PLACES, Record, Training, kept
+from pictolex.report.distinctive import telling_phrases, telling_words
+from pictolex.core.stage import MASKS, PLACES, Record, Training, kept
 
 MOST_CLASSES = 120
 VIEWED = {*PLACES, *MASKS, "grids", "shapes", "words", "pouches", "pouch_regions"}

@@ -7,7 +7,7 @@ on.
 import cv2
 import numpy as np
 
-from pictolex.model import Model
+from pictolex.models.model import Model
 
 _STEPS = 9
 

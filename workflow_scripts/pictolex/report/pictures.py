@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from pictolex.images.read import read_image
+from pictolex.data.read import read_image
 
 THUMBNAIL_SIDE, PATCH_SIDE = 144, 40
 

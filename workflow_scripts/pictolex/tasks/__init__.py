@@ -1,1 +1,1 @@
-"""What each kind of job does: read its inputs, call the stages, write one file."""
+"""What the labels mean, and so how to split, decide and measure."""

@@ -1,1 +1,1 @@
-"""Visual vocabularies: k-means, trees, mixtures and projections."""
+"""From descriptors to visual words."""

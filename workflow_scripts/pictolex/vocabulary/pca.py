@@ -1,32 +1,81 @@
-"""Principal components of descriptors."""
+"""Fewer dimensions for each descriptor, and optionally its position."""
 
 import numpy as np
+from pydantic import Field
 
-from pictolex.vocabulary.mirror import Mirror
+from pictolex.core.stage import (
+    PLACES,
+    Fitted,
+    Stage,
+    Table,
+    Training,
+    Transform,
+    Upstream,
+    Wiring,
+    relative_places,
+)
+from pictolex.vocabulary.sample import require_descriptors
 
 
-def principal_axes(
-    points: np.ndarray, size: int, mirror: Mirror | None = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The mean, and for the `size` strongest axes their directions, variances and mirror signs.
+class Pca(Stage):
+    """Principal components of the descriptors."""
 
-    With a `mirror` the points count mirrored too. Each axis is then either unchanged by the mirror
-    (sign 1) or reversed (sign -1), so mirroring a projected point only changes signs.
-    """
-    points = points.astype(np.float32)
-    mean = points.mean(0, dtype=np.float64)
-    identity = np.eye(len(mean))
-    if mirror:
-        mean = (mean + mirror(mean)) / 2
-    points -= mean
-    covariance = (points.T @ points).astype(np.float64) / len(points)
-    # The two kinds of axis are found apart, as equal variances would let a solver mix them.
-    signs, basis = np.linalg.eigh(mirror(identity) if mirror else identity)
-    found = []
-    for sign in (1, -1):
-        part = basis[:, np.rint(signs) == sign]
-        variances, axes = np.linalg.eigh(part.T @ covariance @ part)
-        found += [(v, axis, sign) for v, axis in zip(variances, (part @ axes).T, strict=True)]
-    strongest = sorted(found, key=lambda axis: -axis[0])[:size]
-    variances, axes, signs = (np.array(part, np.float32) for part in zip(*strongest, strict=True))
-    return mean.astype(np.float32), axes, variances, signs
+    size: int = Field(default=0, ge=0, le=4096)
+    """How many to keep. 0 leaves the descriptors as they are."""
+    position: float = Field(default=0, ge=0)
+    """Above 0, x and y are appended, spread this many times as widely as the first component."""
+
+    def wiring(self, upstream: Upstream) -> Wiring | None:
+        if not self.size:
+            return None
+        return Wiring(
+            needs=("descriptors", *PLACES),
+            gives=("descriptors",),
+            tables=("pca",),
+            fit_rule="pca",
+            fit_tables=("sample",),
+        )
+
+    def fit(self, training: Training) -> Table:
+        from pictolex.vocabulary.mirror import Mirror
+        from pictolex.vocabulary.algorithms.pca import principal_axes
+
+        sample = training.fitted["sample"]
+        require_descriptors(sample, 2, "PCA")
+        order = sample.notes["mirror_order"]
+        mirror = Mirror.reordering(order) if order else None
+        mean, axes, variances, signs = principal_axes(
+            sample.columns["descriptor"], self.size, mirror
+        )
+        # A uniform position between 0 and 1 has a variance of 1/12.
+        reach = self.position * float(np.sqrt(12 * variances[0]))
+        notes = {
+            "mean": mean.tolist(),
+            "position_scale": reach,
+            "mirror_signs": signs.tolist() + ([-1, 1] if reach else []),
+        }
+        return Table({"axis": axes, "variance": variances}, notes)
+
+    def prepare(self, fitted: Fitted) -> Transform:
+        project = Projection(fitted["pca"])
+        return lambda record: {
+            "descriptors": project(record["descriptors"], *relative_places(record, slice(None)))
+        }
+
+
+class Projection:
+    """A fitted `Pca`, as a function of descriptors and their relative places."""
+
+    def __init__(self, table: Table) -> None:
+        from pictolex.compute.products import Projector
+
+        axes, self._reach = table.columns["axis"], table.notes["position_scale"]
+        # Two axes of zeros leave room for the position.
+        axes = np.pad(axes, ((0, 2 if self._reach else 0), (0, 0)))
+        self._project = Projector(axes, np.array(table.notes["mean"], np.float32))
+
+    def __call__(self, descriptors: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        projected = self._project(descriptors)
+        if self._reach:
+            projected[:, -2], projected[:, -1] = (x - 0.5) * self._reach, (y - 0.5) * self._reach
+        return projected

@@ -1,0 +1,111 @@
+"""From class language models to scores that compare across images.
+
+An image's evidence for a class is the mean, over its words, of
+
+    log((1 - pooling) P(word | context, class) + pooling P(word | context, all classes))
+
+Pooling bounds the harm of one word that a class has never seen. An image with no words scores 0.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from pictolex.classifiers.language.models import ClassModels
+
+Image = Sequence[np.ndarray]
+"""An image's sentences."""
+
+
+class NgramScorer:
+    """Class models over a closed vocabulary, `words`. With pooling, the last has all classes."""
+
+    def __init__(self, models: ClassModels, words: np.ndarray, pooling: float) -> None:
+        self.models, self.words, self.pooling = models, words, pooling
+        self._renumber = _renumbering(words)
+
+    @classmethod
+    def fit(
+        cls,
+        images: Sequence[Image],
+        labels: np.ndarray,
+        classes: int,
+        words: np.ndarray,
+        *,
+        pooling: float,
+        **settings: Any,
+    ) -> Self:
+        """`settings` are the models' order and smoothing."""
+        renumber = _renumbering(words)
+        sentences = [sentence for image in images for sentence in renumber(image)]
+        owners = np.repeat(labels, [len(image) for image in images])
+        if pooling:
+            sentences, owners = sentences * 2, np.append(owners, np.full(len(owners), classes))
+        models = ClassModels.fit(
+            sentences,
+            owners,
+            classes=classes + bool(pooling),
+            vocabulary_size=len(words),
+            **settings,
+        )
+        return cls(models, words, pooling)
+
+    def __call__(self, image: Image) -> np.ndarray:
+        """Each class's mean log-probability of a word."""
+        if self.pooling:
+            totals = self._word_scores(image).sum(1, np.float64)
+        else:
+            totals = self.models.log_prob(self._renumber(image)).sum(0)
+        return totals / max(1, sum(map(len, image)))
+
+    def score_features(self, image: Image) -> np.ndarray:
+        """What calibration sees: how the words' scores are distributed.
+
+        First, how predictable the words are to the classes on average. Then each class's lead over
+        that average: its spread, and its mean in each third of the reading order. A word that
+        occurs n times counts √n times, so that a plain wall does not drown the rest.
+        """
+        scores, words = self._word_scores(image), np.concatenate([*image, np.empty(0, np.int32)])
+        weights = np.bincount(words)[words].astype(np.float32) ** -0.5
+
+        def mean(values: np.ndarray, part: slice = slice(None)) -> np.ndarray:
+            return (values[..., part] * weights[part]).sum(-1) / max(weights[part].sum(), 1e-9)
+
+        average = scores.mean(0, keepdims=True)
+        leads = scores - average
+        spread = np.sqrt(mean(np.square(leads - mean(leads)[:, None])))
+        thirds = (slice(len(words) * n // 3, len(words) * (n + 1) // 3) for n in range(3))
+        return np.concatenate([mean(average), spread, *(mean(leads, part) for part in thirds)])
+
+    def _word_scores(self, image: Image) -> np.ndarray:
+        """(classes, words) log-probabilities."""
+        scores = self.models.word_log_probs(self._renumber(image)).T.astype(np.float32, order="C")
+        if not self.pooling:
+            return scores
+        own, pooled = np.exp(scores[:-1]), np.exp(scores[-1])
+        return np.log((1 - self.pooling) * own + self.pooling * pooled + 1e-37)
+
+    def to_table(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """The n-grams, in the vocabulary's own word numbers, and notes."""
+        columns, notes = self.models.to_table()
+        columns["words"] = np.append(self.words, -1).astype(np.int32)[columns["words"]]
+        dropped = np.setdiff1d(np.arange(self.words[-1] + 1), self.words)
+        vocabulary = {"last_word": int(self.words[-1]), "dropped_words": dropped.tolist()}
+        return columns, notes | vocabulary | {"pooling": self.pooling}
+
+    @classmethod
+    def from_table(cls, columns: Mapping[str, np.ndarray], notes: Mapping[str, Any]) -> Self:
+        """The reverse of `to_table`."""
+        words = np.setdiff1d(np.arange(notes["last_word"] + 1), notes["dropped_words"])
+        columns = {**columns, "words": _renumbering(words)([columns["words"]])[0]}
+        return cls(ClassModels.from_table(columns, notes), words, notes["pooling"])
+
+
+def _renumbering(words: np.ndarray) -> Callable[[Image], Image]:
+    """Numbers the sorted `words` from 0 on. The padding -1 stays -1."""
+    if words[-1] + 1 == len(words):
+        return lambda sentences: sentences
+    numbers = np.full(words[-1] + 2, -1, np.int32)
+    numbers[words] = np.arange(len(words))
+    return lambda sentences: [numbers[sentence] for sentence in sentences]

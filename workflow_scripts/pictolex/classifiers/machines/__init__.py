@@ -1,0 +1,1 @@
+"""Kernel machines: kernels, solvers and cross-validation."""

@@ -1,0 +1,196 @@
+"""Kernel machines over several blocks of vectors, for few images or very many.
+
+The kernel is the weighted sum of the blocks' kernels, plus 1 for the bias. A block's weight is the
+product of its tags' weights, so that `layout: 0` leaves out every block that knows of layout.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pictolex.classifiers.machines.additive import feature_map
+from pictolex.tasks.balancing import Correction, corrected, fit_correction, is_uneven
+from pictolex.classifiers.machines.selection import Choice, coordinate_search, soft_accuracy
+from pictolex.classifiers.machines.solvers import Problem, Solver
+from pictolex.classifiers.machines.vectors import Int8Matrix, FloatMatrix, Vectors
+from pictolex.compute.threads import read_ahead
+from pictolex.core.folds import can_hold_out
+from pictolex.core.stage import Training
+
+f32 = np.float32
+Blocks = Mapping[str, Vectors]
+Tags = Mapping[str, tuple[str, ...]]
+
+
+class Examples(NamedTuple):
+    """The training images' (images, classes) targets, their costs at C = 1, and their groups."""
+
+    targets: np.ndarray
+    costs: np.ndarray
+    groups: np.ndarray
+
+    @classmethod
+    def of(cls, labels: np.ndarray, classes: int, groups: np.ndarray, balanced: bool) -> "Examples":
+        """With `balanced`, every class has the same total cost."""
+        targets = np.where(labels[:, None] == np.arange(classes), f32(1), f32(-1))
+        costs = len(labels) / (classes * np.bincount(labels)[labels])
+        return cls(targets, (costs if balanced else np.ones_like(costs)).astype(f32), groups)
+
+
+def cross_validate(
+    solver: Solver,
+    problem: Callable[[Choice], Problem],
+    grid: Mapping[str, Sequence[float]],
+    training: Training,
+    balanced: bool,
+) -> dict[str, Any]:
+    """Notes on the settings that classify held-out images best, and the correction for them."""
+    rows, sizes = can_hold_out(training.labels, training.groups), training.class_sizes
+    labels, balanced = training.labels[rows], balanced and is_uneven(sizes)
+
+    @cache
+    def judge(*values: float) -> tuple[float, Correction]:
+        own = problem(dict(zip(grid, values, strict=True)))
+        scores = solver.held_out_scores(own, training.groups)[rows]
+        correction = fit_correction(scores, labels, sizes) if balanced else {}
+        return soft_accuracy(corrected(scores, correction), labels), correction
+
+    choice, tried = coordinate_search(grid, lambda own: judge(*own.values())[0])
+    correction = judge(*choice.values())[1] if balanced else {}
+    return {"chosen": choice, "tried": tried, "correction": correction}
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Scores are the similarities to `support_vectors`, times `coefficients`, plus `bias`.
+
+    The support_vectors are support vectors or, if there are no coefficients, one weight vector a class.
+    """
+
+    kernel: str
+    support_vectors: Blocks
+    weights: Mapping[str, float]
+    coefficients: np.ndarray | None
+    bias: np.ndarray
+
+    def scorer(self) -> Callable[[Blocks], np.ndarray]:
+        """The function from blocks to (images, classes) scores."""
+        linear = self.coefficients is None
+        compare = {
+            name: support_vectors.against("linear" if linear else self.kernel)
+            for name, support_vectors in self.support_vectors.items()
+        }
+        mix = None if self.coefficients is None else FloatMatrix(self.coefficients.T).against("linear")
+
+        def score(blocks: Blocks) -> np.ndarray:
+            used = {name: blocks[name] for name in compare}
+            used = dict(linearised(used, self.kernel)) if linear else used
+            total: Any = sum(f32(self.weights[name]) * compare[name](used[name]) for name in used)
+            return (mix(FloatMatrix(total)) if mix else total) + self.bias
+
+        return score
+
+
+def linearised(blocks: Blocks, kernel: str) -> Blocks:
+    """Vectors whose dot products are the kernel, or close to it."""
+    if kernel == "linear":
+        return blocks
+    return {
+        name: Int8Matrix.of_dense(feature_map(kernel, block.matrix())) for name, block in blocks.items()
+    }
+
+
+def block_weights(tags: Tags, choice: Choice) -> dict[str, float]:
+    """The weights above 0. They add up to the number of untagged blocks, so C keeps its meaning."""
+    weights = {name: math.prod(choice[tag] for tag in own) for name, own in tags.items()}
+    scale = sum(not own for own in tags.values()) / sum(weights.values())
+    return {name: weight * scale for name, weight in weights.items() if weight}
+
+
+class KernelMatrices:
+    """Some images' kernel matrices, one for each set of tags, ready to be mixed."""
+
+    def __init__(self, blocks: Blocks, tags: Tags, kernel: str) -> None:
+        self.tags = tags
+        self._grams: dict[tuple[str, ...], np.ndarray] = {}
+        for name, block in blocks.items():
+            self._grams[tags[name]] = block.gram(kernel) + self._grams.get(tags[name], f32(0))
+
+    def problem(self, examples: Examples, choice: Choice) -> Problem:
+        """What the solver gets for one choice of weights and C."""
+        weights = {self.tags[name]: w for name, w in block_weights(self.tags, choice).items()}
+        gram = np.ones((len(examples.costs),) * 2, f32)
+        for tags, weight in weights.items():
+            gram += f32(weight) * self._grams[tags]
+        return Problem(gram, examples.targets, f32(choice["C"]) * examples.costs)
+
+    def typical_size(self) -> float:
+        """A vector's mean similarity to itself, rounded to a power of ten: the unit of 1 / C."""
+        return 10.0 ** round(math.log10(float(self._grams[()].diagonal().mean()) or 1))
+
+
+def fit_at_once(
+    solver: Solver, problem: Problem, blocks: Blocks, weights: Mapping[str, float], kernel: str
+) -> Machine:
+    """The exact solution, for as many images as have a kernel matrix that fits in memory."""
+    zeros = np.zeros_like(problem.targets)
+    coefficients = solver.solve(problem, zeros, zeros)
+    bias = coefficients.sum(0)
+    if kernel == "linear":
+        support_vectors = {
+            name: blocks[name].of_dense(blocks[name].combine(coefficients)) for name in weights
+        }
+        return Machine(kernel, support_vectors, weights, None, bias)
+    support = coefficients.any(1)
+    vectors = {name: FloatMatrix(blocks[name].matrix()[support]) for name in weights}
+    return Machine(kernel, vectors, weights, coefficients[support], bias)
+
+
+class BlockDescent:
+    """A linear machine for any number of images, which are streamed in batches.
+
+    Each batch's part of the dual problem is solved exactly while the rest stands still, and the
+    weight vectors carry what the other batches contribute (Yu et al. 2012).
+    """
+
+    def __init__(
+        self, solver: Solver, examples: Examples, tags: Tags, choice: Choice, kernel: str
+    ) -> None:
+        self._solver, self._examples, self._tags, self._choice = solver, examples, tags, choice
+        self._coefficients = np.zeros_like(examples.targets)
+        self._sums: dict[str, np.ndarray] = {}
+        self._kernel, self._weights = kernel, block_weights(tags, choice)
+
+    def run_pass(self, batches: Iterable[tuple[np.ndarray, Blocks]]) -> Machine:
+        """Improve the solution on each batch of rows in turn, and return the pass's average.
+
+        The last solution alone leans toward the last batch, by more than a rare class's margin.
+        """
+        sums, totals, count = self._sums, dict[str, np.ndarray](), 0
+        total_bias = np.zeros(self._coefficients.shape[1], f32)
+        for rows, batch in read_ahead(batches):
+            blocks = linearised({name: batch[name] for name in self._weights}, self._kernel)
+            part = Examples(*(column[rows] for column in self._examples))
+            problem = KernelMatrices(blocks, self._tags, "linear").problem(part, self._choice)
+            old = self._coefficients[rows]
+            scores = np.zeros_like(old)
+            if sums:
+                scores = self._machine(blocks, sums, self._coefficients.sum(0)).scorer()(blocks)
+            self._coefficients[rows] = new = self._solver.solve(problem, old, scores)
+            for name, block in blocks.items():
+                sums[name] = block.combine(new - old) + sums.get(name, f32(0))
+                totals[name] = sums[name] + totals.get(name, f32(0))
+            total_bias += self._coefficients.sum(0)
+            count += 1
+        means = {name: total / count for name, total in totals.items()}
+        return replace(self._machine(blocks, means, total_bias / count), kernel=self._kernel)
+
+    def _machine(
+        self, like: Blocks, vectors: Mapping[str, np.ndarray], bias: np.ndarray
+    ) -> Machine:
+        support_vectors = {name: block.of_dense(vectors[name]) for name, block in like.items()}
+        return Machine("linear", support_vectors, self._weights, None, bias)

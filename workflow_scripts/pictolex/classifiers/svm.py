@@ -1,0 +1,201 @@
+"""The SVM and its least-squares sibling."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from pictolex.core.errors import suggest
+from pictolex.core.folds import validation_rows
+from pictolex.core.stage import Block, Classifier, Fitted, Record, Scorer, Table, Training, require
+
+if TYPE_CHECKING:
+    from pictolex.tasks.balancing import Correction
+    from pictolex.classifiers.machines.machine import Blocks, Examples, Machine
+    from pictolex.classifiers.machines.solvers import Solver
+
+MOST_AT_ONCE = 5000
+_MOST_BYTES = 2 * 10**9
+_CHOOSING, _BATCH = 3000, 1000
+_PASSES, _LATE_PASSES = 5, 2
+_GRID = {"layout": (0, 0.1, 0.3, 1, 3, 10), "asymmetry": (0, 0.1, 0.3, 1)}
+_BRANCH_WEIGHTS = (0, 0.1, 0.25, 0.5, 1, 2, 4)
+
+
+class KernelMachine(Classifier):
+    """One machine for each class against the rest."""
+
+    costs: ClassVar[tuple[float, ...]]
+
+    kernel: Literal["intersection", "chi2", "linear"] = "linear"
+    """`intersection` and `chi2` need histograms that sum to 1."""
+    C: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
+    """The cost of a mistake. `auto` cross-validates on the training images."""
+    balanced: bool = True
+    """Make every class count alike, however few images it has."""
+    weights: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    """Weights for `layout`, `asymmetry`, `pouches` or a branch. The rest are cross-validated."""
+
+    def solver(self) -> "Solver":
+        """What minimises this machine's loss."""
+        raise NotImplementedError
+
+    def tables(self, blocks: Sequence[Block]) -> tuple[str, ...]:
+        forms, tags = {b.form for b in blocks}, {tag for b in blocks for tag in b.tags}
+        require(
+            "sentences" not in forms,
+            "Sentences are not vectors. Set classifier.kind to ngram, or choose another encoding.",
+        )
+        require(
+            self.kernel == "linear" or forms == {"floats"},
+            f"The {self.kernel} kernel needs histograms that sum to 1. Set classifier.kernel to "
+            "linear, or encoding to {kind: histogram, normalise: sum}.",
+        )
+        for tag in self.weights.keys() - tags:
+            hint = suggest(tag, sorted(tags)) if tags else "This method has nothing to weigh."
+            require(False, f"classifier.weights has no {tag!r}. {hint}")
+        return ()
+
+    def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
+        from pictolex.classifiers import machine as machines
+
+        first = next(training.records(slice(1)))
+        room = max(_MOST_BYTES // (1 + sum(first[block.name].nbytes for block in blocks)), 100)
+        at_once = len(training) <= min(MOST_AT_ONCE, room)
+        some = (
+            training if at_once else training.subset(training.balanced_rows(min(_CHOOSING, room)))
+        )
+        tags = {block.name: block.tags for block in blocks}
+
+        vectors = vectors_of(some.records(), len(some), blocks)
+        matrices = machines.KernelMatrices(vectors, tags, self.kernel)
+        problem = partial(matrices.problem, self._examples(some))
+        grid = self._grid(tags.values(), matrices.typical_size())
+        notes = machines.cross_validate(self.solver(), problem, grid, some, self.balanced)
+        choice = notes["chosen"]
+        if at_once:
+            weights = machines.block_weights(tags, choice)
+            machine = machines.fit_at_once(
+                self.solver(), problem(choice), vectors, weights, self.kernel
+            )
+        else:
+            del vectors, matrices, problem
+            machine, notes["correction"] = self._fit_in_passes(
+                training, blocks, choice, min(_BATCH, room)
+            )
+
+        columns: dict[str, Any] = {"label": np.array(training.classes, object)}
+        if machine.coefficients is not None:
+            columns = {"coefficient_by_class": machine.coefficients}
+        for block in self._support_blocks(blocks, machine.weights, machine.coefficients is None):
+            columns.update(zip(block.columns, machine.support_vectors[block.name].columns(), strict=True))
+        notes |= {"block_weights": machine.weights, "bias": machine.bias.tolist()}
+        return Table(columns, notes)
+
+    def _examples(self, training: Training) -> "Examples":
+        from pictolex.classifiers.machines.machine import Examples
+
+        return Examples.of(training.labels, len(training.classes), training.groups, self.balanced)
+
+    def _fit_in_passes(
+        self, training: Training, blocks: Sequence[Block], choice: dict[str, float], batch: int
+    ) -> tuple["Machine", "Correction"]:
+        """With uneven classes, some images join late, after their scores gave the correction."""
+        from pictolex.tasks.balancing import fit_correction, is_uneven
+        from pictolex.classifiers.machines.machine import BlockDescent
+        from pictolex.compute.threads import spans
+
+        def batches(mask: np.ndarray) -> Iterator[tuple[np.ndarray, "Blocks"]]:
+            rows = np.flatnonzero(mask)
+            records = training.records(rows)
+            for span in spans(len(rows), batch):
+                yield rows[span], vectors_of(records, len(rows[span]), blocks)
+
+        tags, sizes = {block.name: block.tags for block in blocks}, training.class_sizes
+        descent = BlockDescent(self.solver(), self._examples(training), tags, choice, self.kernel)
+        held = validation_rows(training.labels, training.groups, _CHOOSING)
+        held &= self.balanced and is_uneven(sizes)
+        for _ in range(_PASSES):
+            machine = descent.run_pass(batches(~held))
+        if not held.any():
+            return machine, {}
+        score = machine.scorer()
+        scores = np.concatenate([score(vectors) for _, vectors in batches(held)])
+        for _ in range(_LATE_PASSES):
+            machine = descent.run_pass(batches(np.ones_like(held)))
+        return machine, fit_correction(scores, training.labels[held], sizes)
+
+    def prepare(self, fitted: Fitted, blocks: Sequence[Block]) -> Scorer:
+        from pictolex.tasks.balancing import corrected
+        from pictolex.classifiers.machines.machine import Machine
+
+        table = fitted["training"]
+        weights, coefficients = (
+            table.notes["block_weights"],
+            table.columns.get("coefficient_by_class"),
+        )
+        support_vectors = _vectors(
+            table.columns, self._support_blocks(blocks, weights, coefficients is None)
+        )
+        bias = np.array(table.notes["bias"], np.float32)
+        score = Machine(self.kernel, support_vectors, weights, coefficients, bias).scorer()
+        return lambda records: corrected(
+            score(vectors_of(records, len(records), blocks)), table.notes.get("correction")
+        )
+
+    def _support_blocks(
+        self, blocks: Sequence[Block], weights: Mapping[str, float], linear: bool
+    ) -> list[Block]:
+        mapped = linear and self.kernel != "linear"
+        return [b._replace(form="bytes") if mapped else b for b in blocks if b.name in weights]
+
+    def _grid(self, tags: Iterable[tuple[str, ...]], size: float) -> dict[str, Sequence[float]]:
+        grid: dict[str, Sequence[float]] = {
+            tag: [self.weights[tag]] if tag in self.weights else _GRID.get(tag, _BRANCH_WEIGHTS)
+            for own in tags
+            for tag in own
+        }
+        return grid | {
+            "C": [cost / size for cost in self.costs] if self.C == "auto" else [self.C]
+        }
+
+
+class Svm(KernelMachine):
+    """A support vector machine."""
+
+    costs: ClassVar = (0.1, 0.3, 1, 3, 10, 30, 100)
+    kind: Literal["svm"] = "svm"
+
+    def solver(self) -> "Solver":
+        from pictolex.classifiers.machines.solvers import Hinge
+
+        return Hinge()
+
+
+class Ridge(KernelMachine):
+    """A least-squares SVM, whose cross-validation has a closed form and so is quick."""
+
+    costs: ClassVar = (0.3, 1, 3, 10, 30, 100, 300)
+    kind: Literal["ridge"] = "ridge"
+
+    def solver(self) -> "Solver":
+        from pictolex.classifiers.machines.solvers import Squared
+
+        return Squared()
+
+
+def vectors_of(records: Iterable[Record], count: int, blocks: Sequence[Block]) -> "Blocks":
+    """The blocks of the next `count` records."""
+    from pictolex.classifiers.machines.vectors import gather
+
+    dense = (block.name for block in blocks if block.form != "sparse")
+    return _vectors(gather(records, count, dense), blocks)
+
+
+def _vectors(columns: Mapping[str, Any], blocks: Sequence[Block]) -> "Blocks":
+    """The blocks that a table's columns hold."""
+    from pictolex.classifiers.machines.vectors import FORMS
+
+    return {b.name: FORMS[b.form].of(*(columns[name] for name in b.columns)) for b in blocks}

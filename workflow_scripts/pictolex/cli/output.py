@@ -1,0 +1,96 @@
+"""Tables and pictures for the user: on screen, or in a file that replaces nothing of theirs."""
+
+import csv
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from PIL import Image, PngImagePlugin
+
+from pictolex.compute.threads import batches
+from pictolex.core.errors import InputError, visible
+from pictolex.core.files import replacing
+
+Row = Sequence[Any]
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![0-9.]*\Z)")  # The labels -1 and + are no formulas.
+_ALIGNED_BY = 200
+
+
+def check_target(
+    path: Path | None, endings: Sequence[str], force: bool, columns: Sequence[str] = ()
+) -> None:
+    """Refuse, before any work, a file that we cannot write, or that may be the user's.
+
+    A picture that we signed, or a table with exactly our `columns`, is an earlier result of ours.
+    """
+    if path is None:
+        return
+    if path.suffix.lower() not in endings or path.is_dir():
+        raise InputError(
+            f"Cannot write {path}. Give --out a file that ends in {' or '.join(endings)}."
+        )
+    if path.exists() and not force and not _is_ours(path, list(columns)):
+        raise InputError(
+            f"{path} exists already. Choose another --out, or add --force to replace it."
+        )
+
+
+def _is_ours(path: Path, columns: list[str]) -> bool:
+    try:
+        if path.suffix.lower() == ".png":
+            with Image.open(path) as picture:
+                return picture.info.get("Software") == "pictolex"
+        if path.suffix.lower() == ".parquet":
+            return pq.read_schema(path).names == columns
+        with path.open("rb") as file:
+            return file.readline(200).rstrip() == ",".join(columns).encode()
+    except (OSError, pa.ArrowException):
+        return False
+
+
+def write_picture(picture: Image.Image, path: Path) -> None:
+    """Save a signed PNG."""
+    signature = PngImagePlugin.PngInfo()
+    signature.add_text("Software", "pictolex")
+    with replacing(path) as temporary:
+        picture.save(temporary, "PNG", pnginfo=signature, compress_level=3)
+    print(f"Wrote {path}", file=sys.stderr)
+
+
+def write_rows(rows: Iterable[Row], schema: pa.Schema, path: Path | None, about: str) -> None:
+    """Stream rows to a CSV or Parquet file, or to the screen. `about` is JSON on what made them."""
+    if path is None:
+        return _show(iter(rows), schema.names)
+    with replacing(path) as temporary:
+        if path.suffix.lower() == ".parquet":
+            with pq.ParquetWriter(temporary, schema.with_metadata({"PANDAS_ATTRS": about})) as file:
+                for some in batches(rows, 50_000):
+                    file.write_batch(pa.record_batch(list(zip(*some, strict=True)), schema))
+        else:
+            with temporary.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows(chain([schema.names], (map(_as_text, r) for r in rows)))
+    print(f"Wrote {path}", file=sys.stderr)
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run a name that starts like a formula. An apostrophe keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _show(rows: Iterator[Row], names: Sequence[str]) -> None:
+    """The first rows set the columns' widths, so that the rest can be shown as they come."""
+    lines = (list(map(_shown, row)) for row in rows)
+    first = [list(names), *islice(lines, _ALIGNED_BY)]
+    widths = [max(map(len, column)) for column in zip(*first, strict=True)]
+    for line in chain(first, lines):
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _shown(cell: Any) -> str:
+    text = "" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
+    return visible(text)

@@ -1,0 +1,60 @@
+"""`run` and `train`: launchers of the Snakefile."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from pictolex import snakefile
+from pictolex.core.files import write_json
+from pictolex.pipeline import results, warm
+
+_OPTIONS = (
+    *("--scheduler", "greedy"),
+    # Our own lock clears itself, a file is whole if it exists, and its name says if it is current.
+    *("--nolock", "--ignore-incomplete", "--drop-metadata"),
+)
+
+
+def run(options: argparse.Namespace) -> None:
+    """Check the study, then let Snakemake work inside the results folder."""
+    if not options.profile:
+        warm.start()  # It imports its libraries while this process imports Snakemake.
+    from pictolex.compute.threads import available_cores
+    from pictolex.workflow.inventory import NAMED_SETS
+    from pictolex.workflow.study import ONLY_METHOD, parse_study
+    from pictolex.workflow.study_file import given_study, overlaid
+
+    given = given_study(
+        [options.config] if options.config else [], {"images": options.images, "out": options.out}
+    )
+    study = parse_study(given)
+    only = getattr(options, "method", None)
+    if only:
+        study.trained(only)
+    out = Path(study.out).expanduser().resolve()
+    images = (
+        study.images if study.images in NAMED_SETS else Path(study.images).expanduser().absolute()
+    )
+    if isinstance(images, Path) and not images.exists():
+        from pictolex.data.find import find_images
+
+        find_images(images)  # Says what is wrong, before a results folder is made for nothing.
+    results.claim(out)
+    frozen = out / "cache/study.json"
+    write_json(
+        frozen, overlaid([given, {"images": str(images), "out": str(out), ONLY_METHOD: only}])
+    )
+
+    arguments = ["all" if options.command == "run" else "models"]
+    arguments += ["--snakefile", snakefile(), "--directory", str(out), "--configfile", str(frozen)]
+    if options.profile:
+        packaged = Path(snakefile()).parent / "profiles" / options.profile
+        arguments += ["--profile", str(packaged) if packaged.is_dir() else options.profile]
+    if options.cores or not options.profile:
+        arguments += ["--cores", str(options.cores or available_cores())]
+    from snakemake.cli import main
+
+    # A cluster's job scripts call the programs that were installed with this one.
+    os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)
+    main([*arguments, *_OPTIONS, *options.for_snakemake])

@@ -1,1 +1,0 @@
-"""What each command of `pictolex` does. `cli` only parses their arguments."""

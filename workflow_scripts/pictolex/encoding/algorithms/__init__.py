@@ -1,0 +1,1 @@
+"""Pouches, pyramids, Fisher vectors and reading axes, on plain arrays."""

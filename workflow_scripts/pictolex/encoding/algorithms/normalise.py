@@ -1,0 +1,50 @@
+"""Power normalisation (Perronnin et al. 2010), mirror parts, and rounding to one byte a number."""
+
+import numpy as np
+
+from pictolex.compute.jit import jit
+from pictolex.vocabulary.mirror import Mirror
+
+f32 = np.float32
+
+
+@jit
+def power_normalise(rows: np.ndarray, length: float) -> None:
+    """In place: take signed square roots, then scale each row that is not zero to `length`."""
+    for row in rows:
+        total = f32(0)
+        for at in range(len(row)):
+            total += abs(row[at])
+        scale = f32(length) / np.sqrt(total + f32(1e-30))
+        for at in range(len(row)):
+            row[at] = np.copysign(np.sqrt(abs(row[at])) * scale, row[at])
+
+
+def mirror_parts(pooled: np.ndarray, mirror: Mirror | None) -> tuple[np.ndarray, np.ndarray]:
+    """The part of a (rows, columns, paired words, numbers) vector that a flip keeps, and the rest.
+
+    The second part changes sign under a flip. Each has half the numbers, and their dot products add
+    up to those of the whole. A classifier that sees only the first is the one that training on both
+    the images and their mirror images would give. `mirror` acts on a word's numbers, if it has
+    several.
+    """
+    own, partner = pooled[:, :, ::2], pooled[:, ::-1, 1::2]
+    if mirror:
+        reordered = (mirror.order != np.arange(len(mirror.order))).any()
+        partner = (partner.take(mirror.order, -1) if reordered else partner) * mirror.signs
+    half = f32(np.sqrt(0.5))
+    return (own + partner) * half, (own - partner) * half
+
+
+@jit
+def quantise(values: np.ndarray) -> tuple[np.ndarray, np.float32]:
+    """A float32 vector as int8, and the step by which to multiply that."""
+    # Absolute floats are ordered as their bits are, and a maximum of integers vectorises.
+    bits, top = values.view(np.int32), np.int32(0)
+    for at in range(len(bits)):
+        top = max(top, np.int32(bits[at] & np.int32(0x7FFFFFFF)))
+    step = np.int32(top).view(f32) / f32(127)
+    rounded, inverse = np.empty(len(values), np.int8), f32(1) / step if step > 1e-30 else f32(0)
+    for at in range(len(values)):
+        rounded[at] = np.int32(np.rint(values[at] * inverse))
+    return rounded, step

@@ -1,0 +1,1 @@
+"""pLSA and the search for redundant regions, on plain arrays."""

@@ -1,0 +1,153 @@
+"""pictolex as a scikit-learn estimator."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from pictolex.compute.threads import in_parallel, using_threads
+from pictolex.core.errors import InputError
+from pictolex.models.fitting import Fit, fit_model
+from pictolex.models.method import SECTIONS, Method, build_method
+from pictolex.models.model import listed
+from pictolex.models.presets import BEST
+from pictolex.core.stage import Record
+
+Changes = Mapping[str, Any] | None
+
+
+class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
+    """Classifies images, given as paths or arrays, by a preset and any changes to it.
+
+    Each section of a method is a parameter, as in `classifier={"C": 10}`, and grids name one
+    setting as `classifier__C`. `n_jobs` is the number of threads, and changes no result. The
+    default is all cores. Nothing is written to disk, so each `fit` computes its features again.
+    """
+
+    def __init__(
+        self,
+        preset: str = BEST,
+        *,
+        features: Changes = None,
+        redundant_regions: Changes | bool = None,
+        pca: Changes = None,
+        vocabulary: Changes = None,
+        noisy_words: Changes | bool = None,
+        pouches: Changes = None,
+        encoding: Changes = None,
+        classifier: Changes = None,
+        mirror: bool | None = None,
+        join: Changes | bool = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.preset, self.random_state, self.n_jobs = preset, random_state, n_jobs
+        self.features, self.redundant_regions, self.pca = features, redundant_regions, pca
+        self.vocabulary, self.noisy_words, self.pouches = vocabulary, noisy_words, pouches
+        self.encoding, self.classifier, self.mirror, self.join = encoding, classifier, mirror, join
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also every setting in force, such as `classifier__C`."""
+        params = super().get_params(deep=False)
+        if deep:
+            try:
+                settings = self._method().model_dump()
+            except InputError:  # scikit-learn leaves complaints to `fit`.
+                return params
+            params |= {f"{s}__{name}": v for s in SECTIONS for name, v in settings[s].items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set whole parameters, or single settings such as `classifier__C`."""
+        super().set_params(**{name: value for name, value in params.items() if "__" not in name})
+        for name, value in params.items():
+            section, _, setting = name.partition("__")
+            if setting:
+                old = getattr(self, section, None)
+                new = {
+                    **(old if isinstance(old, Mapping) else {}),
+                    setting.replace("__", "."): value,
+                }
+                super().set_params(**{section: new})
+        return self
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit on paths or arrays. `groups` stay whole in the classifier's own cross-validation."""
+        self._fit(X, y, groups)
+        return self
+
+    def fit_transform(self, X: Any, y: Any, groups: Any = None) -> Any:
+        """As `fit` and `transform`, but the class scores of sentences are out-of-fold.
+
+        A language model knows its training images by heart, so the next step of a pipeline would
+        learn to trust their scores far too much.
+        """
+        fit = self._fit(images := listed(X), y, groups)
+        if fit.model.blocks[0].form != "sentences" or len(fit.rows) < len(images):
+            return self.transform(images)  # Which names any image that cannot be read.
+        with using_threads(self._threads()):
+            return fit.out_of_fold_scores()[np.argsort(fit.rows)]
+
+    def _fit(self, X: Any, y: Any, groups: Any) -> Fit:
+        images, y = listed(X), column_or_1d(y)
+        check_consistent_length(images, y, groups)
+        check_classification_targets(y)
+        classes, numbers = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise InputError("The labels hold only one class. Give images of at least two.")
+        labels = [f"{number:09}" for number in numbers]  # Text that sorts as `classes_` does.
+        groups = [""] * len(y) if groups is None else [str(group) for group in groups]
+        with using_threads(self._threads()):
+            fit = fit_model(self._method(), images, labels, groups, self.random_state or 0)
+        self.model_, self.classes_ = fit.model, classes
+        return fit
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """(images, classes) scores, or for two classes, the second's lead over the first."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each image's label."""
+        winners = self._scores(X).argmax(1)
+        return self.classes_[winners]
+
+    def transform(self, X: Any) -> Any:
+        """Each image's blocks side by side, sparse for tf-idf. Sentences give class scores."""
+        from pictolex.classifiers.svm import vectors_of
+
+        check_is_fitted(self)
+        model = self.model_
+        if model.blocks[0].form == "sentences":
+            return self._scores(X)
+        with using_threads(self._threads()):
+            records: list[Record] = list(in_parallel(model.encode, listed(X)))
+        parts = [
+            block.matrix() for block in vectors_of(records, len(records), model.blocks).values()
+        ]
+        if any(map(sparse.issparse, parts)):
+            return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+        return np.hstack(parts)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string = False, True
+        tags.input_tags.one_d_array = tags.input_tags.three_d_array = True
+        return tags
+
+    def _scores(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.decision_function(X, self._threads())
+
+    def _method(self) -> Method:
+        return build_method(
+            self.preset, {name: getattr(self, name) for name in Method.model_fields}
+        )
+
+    def _threads(self) -> int | None:
+        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None

@@ -1,0 +1,91 @@
+"""Finding the training images most like a query.
+
+Vectors are compared by their cosine, histograms after taking square roots. Sentences are compared
+by query likelihood: how much likelier the query's words are under an image's own model than under
+the model of all the images, per word (Zhai and Lafferty 2001). A word that occurs n times counts √n
+times.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from pictolex.core.stage import Block, Record, Table
+
+_INDEX_BYTES = 400_000_000
+_SHORTEST, _LONGEST = 512, 16_384
+
+
+@dataclass(frozen=True)
+class Sketcher:
+    """Shortens long vectors to `length` numbers each, which keeps their cosines on average."""
+
+    blocks: Sequence[Block]
+    length: int
+
+    @classmethod
+    def for_images(cls, count: int, blocks: Sequence[Block]) -> "Sketcher":
+        """As long as an index of bounded size allows."""
+        return cls(blocks, int(np.clip(_INDEX_BYTES // (count * len(blocks)), _SHORTEST, _LONGEST)))
+
+    def __call__(self, record: Record) -> Record:
+        from pictolex.encoding.algorithms.normalise import quantise
+
+        columns = {name: record[name] for block in self.blocks for name in block.columns}
+        for block in self.blocks:
+            values = record[block.name]
+            if block.form == "bytes" and len(values) > self.length:
+                # A count sketch: give each number a random sign, and fold the vector up.
+                signed = np.pad(values * _signs(len(values)), (0, -len(values) % self.length))
+                folded = (
+                    signed.reshape(-1, self.length).sum(0, np.float32) * record[block.columns[1]]
+                )
+                columns.update(zip(block.columns, quantise(np.float32(folded)), strict=True))
+        return columns
+
+
+@lru_cache(maxsize=64)
+def _signs(count: int) -> np.ndarray:
+    # The legacy generator's stream is frozen, and saved models depend on it.
+    return (2 * np.random.RandomState(0).randint(2, size=count) - 1).astype(np.int8)
+
+
+def similarities(
+    index: Table, blocks: Sequence[Block], weights: dict[str, float], query: Record
+) -> np.ndarray:
+    """How like the query each image of the index is. Blocks count by their `weights`."""
+    if blocks[0].form == "sentences":
+        return np.mean([query_likelihood(index.columns[b.name], query[b.name]) for b in blocks], 0)
+    from pictolex.classifiers.machines.vectors import FORMS
+
+    query = Sketcher(blocks, index.notes["sketch_length"])(query)
+    products, own, others = np.zeros((3, len(index.columns["path"])))
+    for block in (block for block in blocks if block.name in weights):
+        one = FORMS[block.form].of(*([query[name]] for name in block.columns))
+        many = FORMS[block.form].of(*(index.columns[name] for name in block.columns))
+        if block.form == "floats":
+            one.values, many.values = np.sqrt(one.values), np.sqrt(many.values)
+        products += weights[block.name] * one.against("linear")(many)[:, 0]
+        own += weights[block.name] * one.squares()
+        others += weights[block.name] * many.squares()
+    return products / np.sqrt(np.maximum(own * others, 1e-30))
+
+
+def query_likelihood(
+    images: Sequence[Sequence[np.ndarray]], query: Sequence[np.ndarray]
+) -> np.ndarray:
+    """For each image, the mean over the query's words of log(P(word | image) / P(word | all))."""
+    from pictolex.compute.sparse import count_matrix
+
+    bags = [np.concatenate([*image, np.empty(0, np.int32)]) for image in (*images, query)]
+    counts = count_matrix(bags, 1 + max(bag.max(initial=0) for bag in bags)).sqrt()
+    asked, counts = counts[[-1]], counts[:-1]
+    lengths, overall = counts.sum(1), (counts.sum(0) + 0.5) / (counts.sum() + 0.5 * counts.shape[1])
+    # An image's own counts are trusted as far as a typical image's are many, beside the vocabulary.
+    odds = lengths.mean() / counts.shape[1]
+    shared = counts[:, asked.indices].tocoo()
+    own = shared.data / lengths[shared.row] / overall[asked.indices[shared.col]]
+    gains = asked.data[shared.col] * np.log1p(odds * own)
+    return np.bincount(shared.row, gains, len(images)) / max(asked.sum(), 1) - np.log1p(odds)

@@ -1,1 +1,0 @@
-"""Each stage's settings and wiring. Kernels are imported only when a stage runs."""

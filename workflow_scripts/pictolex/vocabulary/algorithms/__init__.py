@@ -1,0 +1,1 @@
+"""k-means, trees, mixtures and principal components, on plain arrays."""

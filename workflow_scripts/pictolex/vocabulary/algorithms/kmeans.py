@@ -1,0 +1,109 @@
+"""k-means by Lloyd's steps, on points that bring their own exact arithmetic.
+
+Centres are rounded to a grid on which distances are computed without error, so a result is the same
+on any number of threads.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from pictolex.compute.jit import jit, read_only
+from pictolex.compute.products import NearestCentre
+from pictolex.compute.threads import in_parallel, spans
+from pictolex.vocabulary.mirror import Mirror
+
+BLOCK = 16_384
+
+
+class Points(Protocol):
+    """What k-means needs of the things that it clusters."""
+
+    def __len__(self) -> int: ...
+
+    def rows(self, indices: np.ndarray) -> np.ndarray:
+        """Some of the points, as a dense matrix."""
+
+    def snap(self, centres: np.ndarray) -> np.ndarray:
+        """The nearest centres that `assign` can compute with."""
+
+    def assign(self, centres: np.ndarray) -> np.ndarray:
+        """Each point's nearest centre."""
+
+    def sums(self, labels: np.ndarray, size: int) -> np.ndarray:
+        """The sum of the points with each label."""
+
+
+class BytePoints:
+    """Rows of uint8."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        self.points = read_only(points)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def rows(self, indices: np.ndarray) -> np.ndarray:
+        return self.points[indices]
+
+    def snap(self, centres: np.ndarray) -> np.ndarray:
+        return np.rint(centres).astype(np.uint8)
+
+    def assign(self, centres: np.ndarray) -> np.ndarray:
+        blocks = [self.points[span] for span in spans(len(self), BLOCK)]
+        run = in_parallel if len(blocks) > 1 else map
+        return np.concatenate(list(run(NearestCentre(centres), blocks)))
+
+    def sums(self, labels: np.ndarray, size: int) -> np.ndarray:
+        return sum_by_label(self.points, labels, np.zeros((size, self.points.shape[1]), np.uint32))
+
+
+@jit
+def sum_by_label(points: np.ndarray, labels: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Add each row to `sums[label]`."""
+    for row in range(len(points)):
+        point, target = points[row], sums[labels[row]]
+        for column in range(len(point)):
+            target[column] += point[column]
+    return sums
+
+
+def kmeans(
+    points: Points,
+    size: int,
+    rng: np.random.Generator,
+    iterations: int = 25,
+    mirror: Mirror | None = None,
+) -> np.ndarray:
+    """`size` centres, or fewer if there are not that many distinct points.
+
+    With a `mirror`, centres 2k and 2k + 1 are each other's mirror image, as if every point were
+    there a second time, mirrored.
+    """
+    free = _distinct_rows(points, size // 2 if mirror else size, rng).astype(np.float32)
+    centres = points.snap(mirror.with_partners(free) if mirror else free)
+    for _ in range(iterations):
+        labels = points.assign(centres)
+        counts = np.bincount(labels, minlength=len(centres))[:, None].astype(np.float32)
+        means = points.sums(labels, len(centres)).astype(np.float32) / np.maximum(counts, 1)
+        if mirror:
+            means = counts[::2] * means[::2] + counts[1::2] * mirror(means[1::2])
+            counts = counts[::2] + counts[1::2]
+            means /= np.maximum(counts, 1)
+        if (empty := counts[:, 0] == 0).any():
+            means[empty] = points.rows(rng.integers(len(points), size=empty.sum()))
+        previous, centres = centres, points.snap(mirror.with_partners(means) if mirror else means)
+        if np.array_equal(previous, centres):
+            break
+    return centres
+
+
+def _distinct_rows(points: Points, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Random points, no two alike: plain backgrounds give the same descriptor many times over."""
+    order = rng.permutation(len(points))
+    found: dict[bytes, np.ndarray] = {}
+    for span in spans(len(order), 2 * count):
+        found.update((row.tobytes(), row) for row in points.rows(order[span]))
+        if len(found) >= count:
+            break
+    return np.array(list(found.values())[:count])

@@ -1,0 +1,95 @@
+"""A study's files with their labels and hashes: all that planning knows of the images."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pictolex.core.errors import InputError
+from pictolex.data.entry import Entry
+from pictolex.data.find import find_images
+from pictolex.data.hashes import hash_files
+from pictolex.data.levels import PixelRange
+from pictolex.data.shared_range import Member, shared_range
+from pictolex.core.provenance import digest
+from pictolex.workflow.study import Study
+
+NAMED_SETS = ("demo", "caltech101")
+MOST_CLASSES = 5000
+_SHARD_SIZE, _LEAST_BITS = 512, 2
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """`hashes[i]` belongs to `entries[i]`. With `remember`, what is measured is kept in `cache`."""
+
+    entries: list[Entry]
+    hashes: list[str]
+    cache: Path
+    remember: bool
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """One file for each hash, in the order of the hashes."""
+        return dict(sorted(zip(self.hashes, (entry.file for entry in self.entries), strict=True)))
+
+    @cached_property
+    def shards(self) -> dict[str, dict[str, str]]:
+        """`files`, cut by the hashes' leading bits. Each shard is under a digest of its hashes."""
+        cuts = _halve(list(self.files), 0, 0)
+        return {digest(cut): {image: self.files[image] for image in cut} for cut in cuts if cut}
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of the contents, names and labels, wherever the folder lies."""
+        return digest([self.hashes, [(e.path, e.label, e.split, e.group) for e in self.entries]])
+
+    @cached_property
+    def listing(self) -> str:
+        """Where jobs find the entries and hashes."""
+        return f"cache/specs/files-{digest([self.identity, list(self.files.values())])}.json"
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """The number of files in each class."""
+        return dict(sorted(Counter(entry.label for entry in self.entries).items()))
+
+    @cached_property
+    def pixel_range(self) -> PixelRange | None:
+        """The one range of the deep images, if there are any. A sample of them is decoded."""
+        members = (
+            Member(image, entry.file, entry.label, entry.split != "test")
+            for image, entry in zip(self.hashes, self.entries, strict=True)
+        )
+        return shared_range(members, self.cache / "ranges.json", self.remember)
+
+
+def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inventory:
+    """Find the images and hash them. With `remember`, the hashes are kept for the next run."""
+    entries = find_images(
+        source,
+        classes=study.classes,
+        include=study.include,
+        exclude=study.exclude,
+        label_from=study.label_from,
+        skip=[out],
+    )
+    if (classes := len({entry.label for entry in entries})) > MOST_CLASSES:
+        raise InputError(
+            f"The images have {classes:,} different labels, and the limit is {MOST_CLASSES:,}. "
+            "Check that the labels are classes and not names, or choose some with `classes`."
+        )
+    files, cache = [entry.file for entry in entries], out / "cache"
+    return Inventory(entries, hash_files(files, cache / "hashes.json", remember), cache, remember)
+
+
+def _halve(hashes: Sequence[str], bits: int, value: int) -> Iterator[Sequence[str]]:
+    """Only a shard that is too large is cut again, so a new image never disturbs the others."""
+    if bits >= _LEAST_BITS and len(hashes) <= _SHARD_SIZE:
+        yield hashes
+        return
+    middle = bisect_left(hashes, f"{(2 * value + 1) << (63 - bits):016x}")
+    yield from _halve(hashes[:middle], bits + 1, 2 * value)
+    yield from _halve(hashes[middle:], bits + 1, 2 * value + 1)

@@ -1,0 +1,1 @@
+"""What each kind of job does. The planner imports these, so heavy imports wait inside `run`."""

@@ -1,0 +1,44 @@
+"""What decoding reveals about the images."""
+
+from collections import Counter
+
+import numpy as np
+
+from pictolex.compute.threads import batches, in_parallel
+from pictolex.data.copies import Examined, examine
+from pictolex.data.entry import Entry
+from pictolex.data.read import UnreadableImage
+from pictolex.core.stage import Table
+from pictolex.workflow.context import Job
+
+
+def examine_shard(job: Job) -> None:
+    """Each image's size, pixel hash and thumbnail, or why it cannot be read."""
+
+    def row(image: str) -> tuple:
+        try:
+            return image, "", *examine(job.image(image))
+        except UnreadableImage as error:
+            return image, str(error), 0, 0, "", b""
+
+    images = job.details["files"]
+    done = in_parallel(lambda some: list(map(row, some)), batches(images, 8))
+    rows = job.progress((row for some in done for row in some), len(images))
+    names = ("sha256", "problem", *Examined._fields)
+    job.write(Table(dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))))
+
+
+def catalogue(job: Job) -> None:
+    """The table of all images: unreadable ones, copies and groups."""
+    from pictolex.data.catalogue import build_catalogue
+
+    examined: dict[str, Examined | str] = {}
+    for shard in job.inputs:
+        for image, problem, *found in zip(*job.read(shard).columns.values(), strict=True):
+            examined[image] = problem or Examined(*found)
+    entries = [Entry(*entry) for entry in job.listing["entries"]]
+    columns = build_catalogue(entries, job.listing["hashes"], examined)
+    tally = dict(Counter(columns["status"])) | {
+        "near-copy": int(np.sum(columns["near_copy_of"] != ""))
+    }
+    job.write(Table(columns, {"tally": tally}))

@@ -1,0 +1,59 @@
+"""Running one job, and leaving the cause in its log if it fails."""
+
+import contextlib
+import sys
+import traceback
+from importlib import import_module
+from pathlib import Path
+
+from pictolex.core.errors import DamagedFile, InputError, describe
+from pictolex.core.files import read_json
+from pictolex.workflow.jobs import spec_of
+
+
+def run_job(output: str, log: str, threads: str, log_is_shown: str = "") -> int:
+    """Make one step's output, and return the exit code."""
+    path = Path(output)
+    root = path.parents[2]
+    try:
+        from pictolex.compute.threads import using_threads
+        from pictolex.parquet import keep_pandas_out
+        from pictolex.workflow.context import Job
+
+        keep_pandas_out()
+        spec = read_json(root / spec_of(path.stem))
+        module, _, name = spec["task"].partition(":")
+        task = getattr(import_module(f"pictolex.tasks.{module}"), name)
+        with using_threads(int(threads)):
+            task(Job(root, path, spec))
+        Path(log).write_text(f"Wrote {output} with {sys.executable}\n{spec['settings']}\n", "utf-8")
+    except Exception as error:
+        cause = explain_failure(error)
+        with contextlib.suppress(OSError):
+            Path(log).write_text(cause + "\n", "utf-8", "backslashreplace")
+        if not (log_is_shown and Path(log).is_file() and Path(log).stat().st_size):
+            print(f"pictolex: {cause}", file=sys.stderr, flush=True)
+        return 1
+    return 0
+
+
+def explain_failure(error: Exception) -> str:
+    """The cause and the remedy. Only a fault of our own gets a traceback."""
+    if isinstance(error, DamagedFile):
+        return _remove_if_damaged(error.path.absolute())
+    if isinstance(error, InputError | OSError):
+        return describe(error)
+    if isinstance(error, MemoryError):
+        return "A step ran out of memory. Use fewer --cores, or a smaller vocabulary or layout."
+    return "".join(traceback.format_exception(error))
+
+
+def _remove_if_damaged(path: Path) -> str:
+    """A network file system can give one bad read of a good file, so read it again first."""
+    from pictolex.parquet import is_damaged
+
+    with contextlib.suppress(OSError):
+        if is_damaged(path):
+            path.unlink()
+            return f"{path} was damaged and is now removed. Run the same command again."
+    return f"Reading {path} failed, and the file is kept. Run the same command again."
