@@ -1,7 +1,8 @@
 """pictolex: classify images by their visual words and how those words are arranged.
 
-Each step's result is OUT/cache/RULE/KEY.parquet, where KEY is a hash of its settings, inputs and
-code. The planner works out the keys, and each rule asks it for the inputs of one.
+Each job's result is OUT/cache/RULE/KEY.parquet, where KEY is a hash of its settings, inputs and
+code. The planner works out the keys. `flow.reads` names the rules whose results a rule may read,
+and asks the planner which of them one key needs.
 """
 
 import sys
@@ -22,12 +23,12 @@ flow = Flow(workflow, config)
 
 
 onstart:
-    flow.suit_short_jobs()
+    flow.snakemake.suit_short_jobs()
 
 
 rule all:
     """Compare the study's methods: the result tables and the report."""
-    default_target: flow.is_main
+    default_target: flow.snakemake.is_main
     input:
         flow.stamp("publish"),
 

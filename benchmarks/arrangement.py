@@ -12,8 +12,8 @@ from benchmarks.processes import Workspace, with_spread
 from benchmarks.side_by_side import Tables
 from pictolex import ImageClassifier, hessian_affine, read_image
 from pictolex.classifiers.language.models import ClassModels
-from pictolex.compute.threads import in_parallel, using_threads
 from pictolex.compute.sparse import count_matrix
+from pictolex.compute.threads import in_parallel, using_threads
 from pictolex.encoding.algorithms.axes import order_along, principal_angle
 from pictolex.filters.algorithms.redundant import distinct_regions
 from pictolex.models.search import query_likelihood

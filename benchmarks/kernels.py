@@ -15,12 +15,12 @@ from benchmarks.timing import Comparison, race
 from pictolex import dense_sift, read_image
 from pictolex.classifiers.machines.machine import Examples
 from pictolex.classifiers.machines.solvers import Hinge, Problem
-from pictolex.classifiers.machines.vectors import Int8Matrix, FloatMatrix
+from pictolex.classifiers.machines.vectors import FloatMatrix, Int8Matrix
 from pictolex.compute.products import NearestCentre, Projector
 from pictolex.encoding.algorithms.fisher import fisher_sums, vlad_sums
 from pictolex.encoding.algorithms.normalise import power_normalise
 from pictolex.encoding.algorithms.pouches import NearestPouch
-from pictolex.vocabulary.algorithms.kmeans import BytePoints, kmeans
+from pictolex.vocabulary.algorithms.kmeans import DensePoints, kmeans
 from pictolex.vocabulary.algorithms.mixture import fit_mixture
 from pictolex.vocabulary.algorithms.pca import principal_axes
 
@@ -40,7 +40,7 @@ def compare(data: Path) -> list[Comparison]:
     grids = [dense_sift(g).descriptors.reshape((len(g) - 16) // 8 + 1, -1, 128) for g in images]
     rng = np.random.default_rng(0)
     sample = rng.choice(np.vstack([grid.reshape(-1, 128) for grid in grids]), 50_000, replace=False)
-    centres = kmeans(BytePoints(sample), 400, rng)
+    centres = kmeans(DensePoints(sample), 400, rng)
     words = [NearestCentre(centres)(g.reshape(-1, 128)).reshape(g.shape[:2]) for g in grids]
     histograms = f32([np.bincount(own.ravel(), minlength=400) / own.size for own in words])
     return [
@@ -73,7 +73,7 @@ def _sift(images: list[np.ndarray], grids: list[np.ndarray]) -> Comparison:
 
 def _kmeans(sample: np.ndarray) -> Comparison:
     rivals = {
-        "pictolex": lambda: kmeans(BytePoints(sample), 400, np.random.default_rng(0)),
+        "pictolex": lambda: kmeans(DensePoints(sample), 400, np.random.default_rng(0)),
         "faiss": lambda: peers.faiss_kmeans(sample, 400),
     }
     errors = [faiss.knn(f32(sample), f32(run()), 1)[0].mean() for run in rivals.values()]
@@ -112,7 +112,7 @@ def _encodings(sample: np.ndarray) -> list[Comparison]:
     mean, axes, *_ = principal_axes(sample, 64)
     project = Projector(axes, mean)
     points, cells = project(sample), np.zeros(len(sample), np.int32)
-    centres = kmeans(BytePoints(sample), 256, np.random.default_rng(0))
+    centres = kmeans(DensePoints(sample), 256, np.random.default_rng(0))
     nearest, floats = NearestCentre(centres), f32(centres)
     mixture = fit_mixture(points, nearest(sample), 256, 10)
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
+from pictolex.core.settings import Settings
 from pictolex.models.method import SECTIONS, Method, kinds
 from pictolex.models.presets import PRESETS
-from pictolex.core.settings import Settings
 from pictolex.workflow.study import Split, Study
 
 PAGE = Path(__file__).with_name("settings.md")

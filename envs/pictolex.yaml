@@ -6,7 +6,7 @@ dependencies:
   - imagecodecs>=2025.3.30
   - jinja2>=3.1
   - nltk>=3.9
-  - numba>=0.68
+  - numba>=0.68,<0.69
   - numpy>=2.2
   - pillow>=12
   - pillow-heif>=1.1
@@ -18,6 +18,6 @@ dependencies:
   - pyyaml>=6
   - scikit-learn>=1.7
   - scipy>=1.15
-  - tabulate>=0.9
+  - tabulate>=0.10
   - threadpoolctl>=3.5
   - tifffile>=2025.5.10

@@ -1,38 +1,48 @@
 # Cluster windows of words into pouches.
 use rule step as pouch_vocabulary with:
+    input:
+        flow.reads(*WORDS),
     output:
-        flow.output("pouch_vocabulary"),
-    log:
-        flow.log("pouch_vocabulary"),
+        flow.writes("pouch_vocabulary"),
+    group:
+        "run"
 
 
 # Weigh words by their rarity.
 use rule step as idf with:
+    input:
+        flow.reads(*WORDS),
     output:
-        flow.output("idf"),
-    log:
-        flow.log("idf"),
+        flow.writes("idf"),
+    group:
+        "run"
 
 
 # Each image's vectors.
 use rule step as encoding with:
+    input:
+        flow.reads(*WORDS, "pouch_vocabulary", "idf"),
     output:
-        flow.output("encoding"),
-    log:
-        flow.log("encoding"),
+        flow.writes("encoding"),
+    group:
+        "run"
 
 
 # Draw a random reading axis.
 use rule step as axis with:
+    input:
+        flow.reads("split"),
     output:
-        flow.output("axis"),
-    log:
-        flow.log("axis"),
+        flow.writes("axis"),
+    group:
+        "run"
 
 
 # Each image's words in reading order.
 use rule step as sentences with:
+    input:
+        flow.reads(*WORDS, "axis"),
     output:
-        flow.output("sentences"),
-    log:
-        flow.log("sentences"),
+        flow.writes("sentences"),
+    group:
+        "run"

@@ -1,9 +1,9 @@
 checkpoint libraries:
     """Under conda, list the versions that jobs compute with. They are part of every key."""
     output:
-        flow.output("libraries"),
+        flow.writes("libraries", ".json"),
     log:
-        flow.log("libraries"),
+        flow.log,
     localrule: True
     conda:
         flow.environment
@@ -16,9 +16,9 @@ checkpoint libraries:
 checkpoint dataset:
     """Draw the demo, or download a named set."""
     output:
-        directory(flow.output("dataset")),
+        directory(flow.writes("dataset", "")),
     log:
-        flow.log("dataset"),
+        flow.log,
     localrule: True
     conda:
         flow.environment
@@ -37,25 +37,30 @@ checkpoint image_table:
     localrule: True
 
 
-# Decode one shard of images: can they be read, and what do they look like?
+# Decode one shard of image files: each one's size, pixel hash and thumbnail.
 use rule step as examine with:
     output:
-        flow.output("examine"),
-    log:
-        flow.log("examine"),
+        flow.writes("examine"),
+    group:
+        "examine"
 
 
 # Mark the unreadable images, the copies and the groups.
 use rule step as images with:
+    input:
+        flow.reads("examine"),
     output:
-        flow.output("images"),
-    log:
-        flow.log("images"),
+        flow.writes("images"),
+    resources:
+        **flow.needs(mb=1000, mb_an_image=0.015, most_mb=float("inf"), seconds_an_image=0.1),
 
 
 # Choose the training and test images of one repeat.
 use rule step as split with:
+    input:
+        flow.reads("images"),
     output:
-        flow.output("split"),
-    log:
-        flow.log("split"),
+        flow.writes("split"),
+    group:
+        "run"
+    threads: 1

@@ -1,65 +1,89 @@
-# Fit the classifier.
+# Fit the classifier. On many images it needs so much memory that it runs alone.
 use rule step as training with:
+    input:
+        flow.reads(*ENCODED, "vocabulary", "topics"),
     output:
-        flow.output("training"),
-    log:
-        flow.log("training"),
+        flow.writes("training"),
+    group:
+        "run"
+    threads: flow.threads(alone_above=5000)
+    resources:
+        **flow.needs(mb_an_image=1, most_mb=8000, seconds_an_image=0.1),
 
 
 # Learn how the language models' scores point to a class.
 use rule step as calibration with:
+    input:
+        flow.reads(*ENCODED, "vocabulary", "topics"),
     output:
-        flow.output("calibration"),
-    log:
-        flow.log("calibration"),
+        flow.writes("calibration"),
+    group:
+        "run"
+    threads: flow.threads(alone_above=5000)
+    resources:
+        **flow.needs(mb_an_image=1, most_mb=8000, seconds_an_image=0.1),
 
 
 # Score the test images.
 use rule step as prediction with:
+    input:
+        flow.reads(*ENCODED, "training", "calibration"),
     output:
-        flow.output("prediction"),
-    log:
-        flow.log("prediction"),
+        flow.writes("prediction"),
+    group:
+        "run"
 
 
 # What a model keeps of its training images for `pictolex search`.
 use rule step as search_index with:
+    input:
+        flow.reads(*ENCODED),
     output:
-        flow.output("search_index"),
-    log:
-        flow.log("search_index"),
+        flow.writes("search_index"),
+    group:
+        "run"
+    threads: 1
 
 
 # All the splits in one table.
 use rule step as all_splits with:
+    input:
+        flow.reads("split"),
     output:
-        flow.output("all_splits"),
-    log:
-        flow.log("all_splits"),
+        flow.writes("all_splits"),
+    group:
+        "results"
+    threads: 1
 
 
 # All the predictions in one table.
 use rule step as all_predictions with:
+    input:
+        flow.reads("split", "training", "prediction"),
     output:
-        flow.output("all_predictions"),
-    log:
-        flow.log("all_predictions"),
+        flow.writes("all_predictions"),
+    group:
+        "results"
+    threads: 1
 
 
-# The accuracy of every run.
+# The metrics of every run.
 use rule step as scores with:
+    input:
+        flow.reads("split", "training", "prediction"),
     output:
-        flow.output("scores"),
-    log:
-        flow.log("scores"),
+        flow.writes("scores"),
+    group:
+        "results"
+    threads: 1
 
 
-# One page on the whole study.
+# One page on the whole study, from the results of every rule above.
 use rule step as report with:
     output:
-        flow.output("report"),
-    log:
-        flow.log("report"),
+        flow.writes("report", ".html"),
+    group:
+        "results"
 
 
 rule publish:

@@ -1,62 +1,78 @@
-# Regions and descriptors of one shard of images.
+# The regions and descriptors of one shard of image files.
 use rule step as features with:
     output:
-        flow.output("features"),
-    log:
-        flow.log("features"),
+        flow.writes("features"),
+    group:
+        "features"
 
 
 # Mark the redundant regions.
 use rule step as distinct_regions with:
+    input:
+        flow.reads("images", "features"),
     output:
-        flow.output("distinct_regions"),
-    log:
-        flow.log("distinct_regions"),
+        flow.writes("distinct_regions"),
 
 
 # Draw descriptors from the training images.
 use rule step as sample with:
+    input:
+        flow.reads("split", "features"),
     output:
-        flow.output("sample"),
-    log:
-        flow.log("sample"),
+        flow.writes("sample"),
+    group:
+        "run"
 
 
 # The sample's principal components.
 use rule step as pca with:
+    input:
+        flow.reads("split", "sample"),
     output:
-        flow.output("pca"),
-    log:
-        flow.log("pca"),
+        flow.writes("pca"),
+    group:
+        "run"
 
 
 # Cluster the sample into words.
 use rule step as vocabulary with:
+    input:
+        flow.reads("split", "sample", "pca"),
     output:
-        flow.output("vocabulary"),
-    log:
-        flow.log("vocabulary"),
+        flow.writes("vocabulary"),
+    group:
+        "run"
+    resources:
+        **flow.needs(mb=2500, mb_an_image=0, seconds_an_image=0.1),
 
 
 # Each region's word.
 use rule step as words with:
+    input:
+        flow.reads("split", "features", "pca", "vocabulary"),
     output:
-        flow.output("words"),
-    log:
-        flow.log("words"),
+        flow.writes("words"),
+    group:
+        "run"
 
 
 # Fit pLSA, and decide which words are noise.
 use rule step as topics with:
+    input:
+        flow.reads(*REGIONS, "pca", "vocabulary", "words"),
     output:
-        flow.output("topics"),
-    log:
-        flow.log("topics"),
+        flow.writes("topics"),
+    group:
+        "run"
+    resources:
+        **flow.needs(mb_an_image=0.2, most_mb=4000, seconds_an_image=0.1),
 
 
 # Mark the regions with noisy words.
 use rule step as telling_words with:
+    input:
+        flow.reads("split", "vocabulary", "words", "topics"),
     output:
-        flow.output("telling_words"),
-    log:
-        flow.log("telling_words"),
+        flow.writes("telling_words"),
+    group:
+        "run"

@@ -3,7 +3,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from pictolex import dense_sift, read_image
-from pictolex.features import colour, sift
+from pictolex.features.algorithms import colour, sift
 
 
 def blobs(height, width, seed=0):

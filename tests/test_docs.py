@@ -8,8 +8,8 @@ import pytest
 
 from docs.generate import PAGE, page
 from pictolex.workflow.inventory import take_inventory
-from pictolex.workflow.plan import Plan
 from pictolex.workflow.jobs import Steps
+from pictolex.workflow.plan import Plan
 from pictolex.workflow.study import parse_study
 from pictolex.workflow.study_file import read_study_file
 from tests.support import HOME, call, copy_checkout, make_images, picture, snakemake, table

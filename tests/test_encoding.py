@@ -3,11 +3,11 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import norm
 
+from pictolex.encoding.algorithms.axes import order_along, principal_angle
 from pictolex.encoding.algorithms.fisher import fisher_sums, vlad_sums
-from pictolex.encoding.algorithms.pyramid import SpatialPyramid
 from pictolex.encoding.algorithms.normalise import power_normalise, quantise
 from pictolex.encoding.algorithms.pouches import Bags, NearestPouch
-from pictolex.encoding.algorithms.axes import order_along, principal_angle
+from pictolex.encoding.algorithms.pyramid import SpatialPyramid
 from pictolex.encoding.algorithms.windows import grid_members, neighbours, window_grid
 from pictolex.encoding.sentences import Sentences
 from pictolex.vocabulary.algorithms.mixture import Mixture

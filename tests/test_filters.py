@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from pictolex.core.errors import InputError
-from pictolex.filters.algorithms.plsa import fit_plsa, telling_words
+from pictolex.filters.algorithms.plsa import fit_plsa, topical_words
 from pictolex.filters.algorithms.redundant import distinct_regions
 
 
@@ -147,14 +147,14 @@ def test_the_filter_drops_planted_noise():
     rates = np.hstack([np.ones((3, 10)), np.kron(np.eye(3), np.ones(10)), np.full((3, 20), 0.05)])
     counts = np.random.default_rng(0).poisson(3 * np.repeat(rates, 30, axis=0))
     model = fit_plsa(sparse.csr_array(counts), 3, iterations=100, seed=0)
-    assert telling_words(model.word_given_topic).tolist() == [True] * 40 + [False] * 20
+    assert topical_words(model.word_given_topic).tolist() == [True] * 40 + [False] * 20
 
 
 @pytest.mark.parametrize(("topics", "words"), [(1, 9), (4, 50), (7, 3)])
 def test_telling_words_equal_the_plain_version_with_ties(topics, words):
     probabilities = np.random.default_rng(0).integers(6, size=(topics, words)) / 10
     best = np.argsort(-probabilities, kind="stable")[:, : max(words // topics, 1)]
-    np.testing.assert_array_equal(np.flatnonzero(telling_words(probabilities)), np.unique(best))
+    np.testing.assert_array_equal(np.flatnonzero(topical_words(probabilities)), np.unique(best))
 
 
 def test_bad_plsa_input_is_explained():

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from benchmarks import detectors
 from pictolex.core.errors import InputError
-from pictolex.features import affine, patches, scale_space
+from pictolex.features.algorithms import affine, patches, scale_space
 from pictolex.features.algorithms.dog import dog_sift
 from pictolex.features.algorithms.hessian import hessian_affine
 

@@ -3,16 +3,17 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import LinearSVC
 
-from pictolex.classifiers.machines.additive import feature_map
-from pictolex.classifiers.language.scorer import NgramScorer
-from pictolex.classifiers.machines.machine import Examples
+from pictolex.classifiers import svm
 from pictolex.classifiers.language.models import NgramModel
+from pictolex.classifiers.language.scorer import NgramScorer
+from pictolex.classifiers.machines.additive import feature_map
+from pictolex.classifiers.machines.machine import Examples
 from pictolex.classifiers.machines.selection import coordinate_search
 from pictolex.classifiers.machines.solvers import Hinge, Problem, Squared
 from pictolex.classifiers.machines.vectors import FloatMatrix
+from pictolex.core.records import Block
+from pictolex.core.training import Training
 from pictolex.models.search import query_likelihood
-from pictolex.stages import machines
-from pictolex.core.stage import Block, Training
 
 f32 = np.float32
 KERNELS = {
@@ -33,7 +34,9 @@ def histograms(count, seed=0):
 @pytest.mark.parametrize("name", KERNELS)
 def test_kernels_follow_their_formulas(name):
     x, _ = histograms(50)
-    np.testing.assert_allclose(FloatMatrix(x).gram(name), KERNELS[name](x[:, None], x).sum(2), atol=1e-5)
+    np.testing.assert_allclose(
+        FloatMatrix(x).gram(name), KERNELS[name](x[:, None], x).sum(2), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("name", ["intersection", "chi2"])
@@ -113,14 +116,14 @@ def fitted(classifier, columns, labels, blocks):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("kind", [machines.Svm, machines.Ridge])
+@pytest.mark.parametrize("kind", [svm.Svm, svm.Ridge])
 def test_many_images_are_fitted_in_passes_to_the_same_effect(kind, kernel, monkeypatch):
     (x, labels), (unseen, truth) = histograms(900), histograms(1500, seed=1)
     arguments = kind(kernel=kernel, C=1), {"words": x}, labels, [Block("words", "floats")]
     records = [{"words": row} for row in unseen]
     exact = fitted(*arguments)[1](records).argmax(1)
-    monkeypatch.setattr(machines, "MOST_AT_ONCE", 200)
-    monkeypatch.setattr(machines, "_BATCH", 200)
+    monkeypatch.setattr(svm, "MOST_AT_ONCE", 200)
+    monkeypatch.setattr(svm, "_BATCH", 200)
     table, score = fitted(*arguments)
     assert len(table.columns["words"]) == 3
     assert np.mean(score(records).argmax(1) == exact) > 0.96
@@ -135,7 +138,7 @@ def test_a_block_of_noise_gets_less_weight_than_a_telling_one():
         Block("rest", "floats", ("good",)),
         Block("noise", "floats", ("bad",)),
     ]
-    chosen = fitted(machines.Ridge(), columns, labels, blocks)[0].notes["chosen"]
+    chosen = fitted(svm.Ridge(), columns, labels, blocks)[0].notes["chosen"]
     assert chosen["bad"] < chosen["good"]
 
 

@@ -6,17 +6,18 @@ from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score
 
 from pictolex import ImageClassifier
-from pictolex.tasks.balancing import corrected, fit_correction
-from pictolex.stages import machines
-from pictolex.core.stage import Block, Table, Training
+from pictolex.classifiers import svm
 from pictolex.classifiers.ngram import Ngram
+from pictolex.core.records import Block, Table
+from pictolex.core.training import Training
+from pictolex.tasks.balancing import corrected, fit_correction
 
 WORDS = 300
 BLOCKS = {True: [Block("sentences", "sentences")], False: [Block("words", "floats")]}
 CLASSIFIERS = {
-    "svm": machines.Svm(kernel="intersection"),
-    "ridge": machines.Ridge(kernel="intersection"),
-    "linear svm": machines.Svm(),
+    "svm": svm.Svm(kernel="intersection"),
+    "ridge": svm.Ridge(kernel="intersection"),
+    "linear svm": svm.Svm(),
     "ngram": Ngram(order=1),
     "calibrated": Ngram(order=1, pooling=0.1, calibrate=True),
 }
@@ -60,7 +61,7 @@ def accuracy(classifier, sizes, likeness=1.0, draws=3):
 def test_more_of_a_common_class_does_no_harm(name, sizes, monkeypatch):
     if "passes" in name:
         for limit in "MOST_AT_ONCE", "_BATCH", "_CHOOSING":
-            monkeypatch.setattr(machines, limit, 150)
+            monkeypatch.setattr(svm, limit, 150)
     classifier = CLASSIFIERS[name.removesuffix(" in passes")]
     assert accuracy(classifier, sizes) >= accuracy(classifier, [min(sizes)] * len(sizes))
 
@@ -75,7 +76,7 @@ def test_a_class_of_one_image_is_still_found(name):
 
 
 def test_unbalanced_machines_keep_the_classes_own_odds():
-    assert accuracy(machines.Svm(kernel="intersection", balanced=False), (700, 7)) < 0.55
+    assert accuracy(svm.Svm(kernel="intersection", balanced=False), (700, 7)) < 0.55
 
 
 def test_the_correction_puts_the_boundary_midway_between_two_gaussians():

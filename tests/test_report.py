@@ -2,10 +2,10 @@ import shutil
 
 import numpy as np
 import pytest
+from pictolex.report.comparison import Outcomes, paired_interval
 
 from pictolex.report.charts import confusion_matrix
-from pictolex.report.comparison import Outcomes, paired_interval
-from pictolex.report.distinctive import telling_phrases, telling_words
+from pictolex.report.distinctive import distinctive_phrases, distinctive_words
 from tests.support import QUICK, SMALL, make_images, picture, run, table
 
 HOSTILE = '<img src=x onerror="document.title=1">'
@@ -89,6 +89,6 @@ def test_planted_words_and_phrases_are_the_most_telling():
     sentences = [
         np.append(rng.integers(2, 40, 30), [0, 1] if label else [1, 0, 50]) for label in labels
     ]
-    assert telling_words(sentences, labels, 1)[0] == [50]
+    assert distinctive_words(sentences, labels, 1)[0] == [50]
     pairs = [np.column_stack([own[:-1], own[1:]]) for own in sentences]
-    assert telling_phrases(pairs, labels, 1)[1] == [(0, 1)]
+    assert distinctive_phrases(pairs, labels, 1)[1] == [(0, 1)]

@@ -13,8 +13,8 @@ from pictolex import ImageClassifier, InputError, load_model
 from pictolex.data import read
 from pictolex.models.method import build_method
 from pictolex.workflow.inventory import take_inventory
-from pictolex.workflow.plan import Plan
 from pictolex.workflow.jobs import Steps, with_ancestors
+from pictolex.workflow.plan import Plan
 from pictolex.workflow.study import parse_study
 from tests.support import call, make_images, picture, run, table
 

@@ -5,11 +5,11 @@ from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
 from pictolex.compute.threads import using_threads
-from pictolex.vocabulary.algorithms.kmeans import BytePoints, kmeans
-from pictolex.vocabulary.mirror import Mirror
+from pictolex.vocabulary.algorithms.kmeans import DensePoints, kmeans
 from pictolex.vocabulary.algorithms.mixture import fit_mixture
 from pictolex.vocabulary.algorithms.pca import principal_axes
 from pictolex.vocabulary.algorithms.tree import grow_tree
+from pictolex.vocabulary.mirror import Mirror
 
 REVERSAL = Mirror.reordering(np.arange(12)[::-1])
 
@@ -30,23 +30,23 @@ def distortion(points, centres):
 
 
 def test_kmeans_is_as_tight_as_scikit_learns_on_any_threads(points):
-    centres = kmeans(BytePoints(points), 50, rng())
+    centres = kmeans(DensePoints(points), 50, rng())
     theirs = KMeans(50, init="random", n_init=1, max_iter=25, random_state=0).fit(points)
     assert distortion(points, centres) < 1.04 * distortion(points, theirs.cluster_centers_)
     with using_threads(2):
-        np.testing.assert_array_equal(kmeans(BytePoints(points), 50, rng()), centres)
+        np.testing.assert_array_equal(kmeans(DensePoints(points), 50, rng()), centres)
 
 
 def test_few_distinct_points_give_few_centres(points):
-    centres = kmeans(BytePoints(np.repeat(points[:3], 100, axis=0)), 10, rng())
+    centres = kmeans(DensePoints(np.repeat(points[:3], 100, axis=0)), 10, rng())
     assert sorted(centres.tolist()) == sorted(points[:3].tolist())
 
 
 def test_mirrored_words_come_in_pairs_and_fit_both_versions(points):
     both = np.concatenate([points, points[:, ::-1]])
-    centres = kmeans(BytePoints(points), 40, rng(), mirror=REVERSAL)
+    centres = kmeans(DensePoints(points), 40, rng(), mirror=REVERSAL)
     np.testing.assert_array_equal(centres[1::2], centres[::2, ::-1])
-    assert distortion(both, centres) < 1.05 * distortion(both, kmeans(BytePoints(both), 40, rng()))
+    assert distortion(both, centres) < 1.05 * distortion(both, kmeans(DensePoints(both), 40, rng()))
 
 
 def test_tree_lookup_is_a_descent(points):

@@ -10,31 +10,8 @@ slurm-init-seconds-before-status-checks: 6
 #   slurm_account: my-project
 #   slurm_partition: short
 
-# Most steps take seconds, which is less than a queue does. So shards are decoded eight to a job,
-# all that is fitted on one split is one job, and so are the tables with the report.
-groups:
-  examine: examine
-  features: features
-  split: run
-  sample: run
-  pca: run
-  vocabulary: run
-  words: run
-  topics: run
-  telling_words: run
-  pouch_vocabulary: run
-  idf: run
-  encoding: run
-  axis: run
-  sentences: run
-  training: run
-  calibration: run
-  prediction: run
-  search_index: run
-  all_splits: results
-  all_predictions: results
-  scores: results
-  report: results
+# rules/ puts short jobs into groups: all that is fitted on one split is one job, and so are the
+# tables with the report. Shards are decoded eight to a job.
 group-components:
   examine: 8
   features: 8

@@ -8,13 +8,13 @@ __version__ = "0.2.0"
 
 # Imported on first use, so that planning and the command line start quickly.
 _EXPORTS = {
-    "ImageClassifier": "estimator",
-    "InputError": "errors",
-    "NgramModel": "classifiers.ngram",
-    "dense_sift": "features.dense",
-    "hessian_affine": "features.hessian",
-    "load_model": "model",
-    "read_image": "images.read",
+    "ImageClassifier": "models.estimator",
+    "InputError": "core.errors",
+    "NgramModel": "classifiers.language.models",
+    "dense_sift": "features.algorithms.dense_sift",
+    "hessian_affine": "features.algorithms.hessian",
+    "load_model": "models.model",
+    "read_image": "data.read",
 }
 __all__ = ["snakefile", *_EXPORTS]
 
@@ -32,8 +32,6 @@ def __dir__() -> list[str]:
 def snakefile() -> str:
     """The path of the workflow, for Snakemake's `module` directive."""
     package = Path(__file__).parent
-    # A wheel has the workflow inside the package, and a checkout has it at the top.
-    return str(
-        (package / "workflow" if (package / "workflow").is_dir() else package.parents[1])
-        / "Snakefile"
-    )
+    # A wheel has it inside the package, and a checkout has it at the top.
+    packaged = package / "workflow/Snakefile"
+    return str(packaged if packaged.is_file() else package.parents[1] / "Snakefile")

@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pictolex.core.errors import DamagedFile
-from pictolex.core.stage import Record, Table
+from pictolex.core.records import Record, Table
 
 _GROUP_BYTES = 8_000_000
 _NOTES = "pictolex"

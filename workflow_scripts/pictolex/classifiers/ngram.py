@@ -6,8 +6,13 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
+from pictolex.classifiers.correction import corrected
+from pictolex.core.errors import require
 from pictolex.core.folds import assign_folds, cross_validation
-from pictolex.core.stage import Block, Classifier, Fitted, Record, Scorer, Table, Training, require
+from pictolex.core.records import Block, Fitted, Record, Table
+from pictolex.core.stage import Classifier, Scorer
+from pictolex.core.task import HeldOut
+from pictolex.core.training import Training
 
 if TYPE_CHECKING:
     from pictolex.classifiers.language.scorer import NgramScorer
@@ -48,8 +53,6 @@ class Ngram(Classifier):
         return ("training", "calibration") if self.calibrate else ("training",)
 
     def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
-        from pictolex.tasks.balancing import fit_correction, is_uneven
-
         typical = np.mean([_length(record, blocks) for record in training.records(slice(20))])
         training = training.subset(training.balanced_rows(int(_MOST_WORDS / (typical + 1))))
         records, sizes = list(training.records()), training.class_sizes
@@ -63,11 +66,12 @@ class Ngram(Classifier):
         lengths = [len(part["count"]) for part in parts]
         columns["block_index"] = np.repeat(np.arange(len(blocks), dtype=np.int32), lengths)
         correction = {}
-        if self.balanced and is_uneven(sizes) and not calibrates:
-            folds = cross_validation(training.labels, training.groups)
-            rows, scores = self._held_out(training, blocks, records, folds, _mean_evidence)
+        if self.balanced and training.task.needs_correction(sizes) and not calibrates:
+            folds = cross_validation(training.strata, training.groups)
+            rows, scores = self._held_out(training, blocks, records, folds, _mean_score)
             worded = np.array([_length(records[row], blocks) > 0 for row in rows], bool)
-            correction = fit_correction(scores[worded], training.labels[rows[worded]], sizes)
+            held_out = HeldOut(scores[worded], training.targets[rows[worded]])
+            correction = training.task.correction(held_out, sizes)
         return Table(
             columns, {"blocks": dict(zip(models, notes, strict=True)), "correction": correction}
         )
@@ -78,7 +82,7 @@ class Ngram(Classifier):
         from pictolex.classifiers.language.calibration import fit_calibration
 
         # Every class needs a profile, so even a class's only image is held out.
-        assigned = assign_folds(training.labels, training.groups, _FOLDS)
+        assigned = assign_folds(training.strata, training.groups, _FOLDS)
         folds = [assigned == fold for fold in np.unique(assigned)]
         rows, profiles = self._held_out(training, blocks, records, folds, _profile)
         return Table(*fit_calibration(profiles, training.subset(rows), self.balanced))
@@ -91,7 +95,7 @@ class Ngram(Classifier):
         folds: Sequence[np.ndarray],
         describe: Callable[["Models", Record], np.ndarray],
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Some rows, and what models that saw neither them nor their groups make of them."""
+        """A sample of rows, each described by models that saw neither it nor its group."""
         from pictolex.compute.threads import in_parallel
 
         wanted = training.balanced_rows(_MOST_HELD_OUT)
@@ -115,15 +119,14 @@ class Ngram(Classifier):
         return {
             block.name: NgramScorer.fit(
                 [records[row][block.name] for row in rows],
-                training.labels[rows],
-                len(training.classes),
+                training.targets[rows],
                 _words(training.fitted, block),
                 **self.model_dump(include={"order", "smoothing", "pooling"}),
             )
             for block in blocks
         }
 
-    def evidence(self, table: Table, blocks: Sequence[Block]) -> list["NgramScorer"]:
+    def scorers(self, table: Table, blocks: Sequence[Block]) -> list["NgramScorer"]:
         """The fitted models of each block."""
         from pictolex.classifiers.language.scorer import NgramScorer
 
@@ -135,13 +138,11 @@ class Ngram(Classifier):
         return found
 
     def prepare(self, fitted: Fitted, blocks: Sequence[Block]) -> Scorer:
-        from pictolex.tasks.balancing import corrected
-
         table, calibration = fitted["training"], fitted.get("calibration", _UNCALIBRATED)
-        models = dict(zip((b.name for b in blocks), self.evidence(table, blocks), strict=True))
+        models = dict(zip((b.name for b in blocks), self.scorers(table, blocks), strict=True))
         if not len(calibration.columns["profile"]):
             return lambda records: corrected(
-                np.array([_mean_evidence(models, record) for record in records]),
+                np.array([_mean_score(models, record) for record in records]),
                 table.notes.get("correction"),
             )
         from pictolex.classifiers.language.calibration import calibrated
@@ -150,7 +151,7 @@ class Ngram(Classifier):
         return lambda records: score(np.array([_profile(models, record) for record in records]))
 
 
-def _mean_evidence(models: "Models", record: Record) -> np.ndarray:
+def _mean_score(models: "Models", record: Record) -> np.ndarray:
     return np.mean([own(record[name]) for name, own in models.items()], 0)
 
 

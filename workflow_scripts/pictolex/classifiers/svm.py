@@ -1,4 +1,4 @@
-"""The SVM and its least-squares sibling."""
+"""Kernel machines: the SVM, and kernel ridge regression."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from pictolex.core.errors import suggest
+from pictolex.classifiers.correction import Correction, corrected
+from pictolex.core.errors import require, suggest
 from pictolex.core.folds import validation_rows
-from pictolex.core.stage import Block, Classifier, Fitted, Record, Scorer, Table, Training, require
+from pictolex.core.records import Block, Fitted, Record, Table
+from pictolex.core.stage import Classifier, Scorer
+from pictolex.core.task import HeldOut
+from pictolex.core.training import Training
 
 if TYPE_CHECKING:
-    from pictolex.tasks.balancing import Correction
-    from pictolex.classifiers.machines.machine import Blocks, Examples, Machine
+    from pictolex.classifiers.machines.machine import Blocks, Machine
     from pictolex.classifiers.machines.solvers import Solver
 
 MOST_AT_ONCE = 5000
@@ -59,7 +62,8 @@ class KernelMachine(Classifier):
         return ()
 
     def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
-        from pictolex.classifiers import machine as machines
+        from pictolex.classifiers.machines import machine as machines
+        from pictolex.classifiers.machines.selection import cross_validate
 
         first = next(training.records(slice(1)))
         room = max(_MOST_BYTES // (1 + sum(first[block.name].nbytes for block in blocks)), 100)
@@ -71,9 +75,9 @@ class KernelMachine(Classifier):
 
         vectors = vectors_of(some.records(), len(some), blocks)
         matrices = machines.KernelMatrices(vectors, tags, self.kernel)
-        problem = partial(matrices.problem, self._examples(some))
+        problem = partial(matrices.problem, machines.Examples.of(some, self.balanced))
         grid = self._grid(tags.values(), matrices.typical_size())
-        notes = machines.cross_validate(self.solver(), problem, grid, some, self.balanced)
+        notes = cross_validate(self.solver(), problem, grid, some, self.balanced)
         choice = notes["chosen"]
         if at_once:
             weights = machines.block_weights(tags, choice)
@@ -90,21 +94,17 @@ class KernelMachine(Classifier):
         if machine.coefficients is not None:
             columns = {"coefficient_by_class": machine.coefficients}
         for block in self._support_blocks(blocks, machine.weights, machine.coefficients is None):
-            columns.update(zip(block.columns, machine.support_vectors[block.name].columns(), strict=True))
+            columns.update(
+                zip(block.columns, machine.support_vectors[block.name].columns(), strict=True)
+            )
         notes |= {"block_weights": machine.weights, "bias": machine.bias.tolist()}
         return Table(columns, notes)
 
-    def _examples(self, training: Training) -> "Examples":
-        from pictolex.classifiers.machines.machine import Examples
-
-        return Examples.of(training.labels, len(training.classes), training.groups, self.balanced)
-
     def _fit_in_passes(
         self, training: Training, blocks: Sequence[Block], choice: dict[str, float], batch: int
-    ) -> tuple["Machine", "Correction"]:
-        """With uneven classes, some images join late, after their scores gave the correction."""
-        from pictolex.tasks.balancing import fit_correction, is_uneven
-        from pictolex.classifiers.machines.machine import BlockDescent
+    ) -> tuple["Machine", Correction]:
+        """With uneven classes, the first passes hold some images out, to fit the correction on."""
+        from pictolex.classifiers.machines.machine import BlockDescent, Examples
         from pictolex.compute.threads import spans
 
         def batches(mask: np.ndarray) -> Iterator[tuple[np.ndarray, "Blocks"]]:
@@ -114,9 +114,11 @@ class KernelMachine(Classifier):
                 yield rows[span], vectors_of(records, len(rows[span]), blocks)
 
         tags, sizes = {block.name: block.tags for block in blocks}, training.class_sizes
-        descent = BlockDescent(self.solver(), self._examples(training), tags, choice, self.kernel)
-        held = validation_rows(training.labels, training.groups, _CHOOSING)
-        held &= self.balanced and is_uneven(sizes)
+        descent = BlockDescent(
+            self.solver(), Examples.of(training, self.balanced), tags, choice, self.kernel
+        )
+        held = validation_rows(training.strata, training.groups, _CHOOSING)
+        held &= self.balanced and training.task.needs_correction(sizes)
         for _ in range(_PASSES):
             machine = descent.run_pass(batches(~held))
         if not held.any():
@@ -125,10 +127,9 @@ class KernelMachine(Classifier):
         scores = np.concatenate([score(vectors) for _, vectors in batches(held)])
         for _ in range(_LATE_PASSES):
             machine = descent.run_pass(batches(np.ones_like(held)))
-        return machine, fit_correction(scores, training.labels[held], sizes)
+        return machine, training.task.correction(HeldOut(scores, training.targets[held]), sizes)
 
     def prepare(self, fitted: Fitted, blocks: Sequence[Block]) -> Scorer:
-        from pictolex.tasks.balancing import corrected
         from pictolex.classifiers.machines.machine import Machine
 
         table = fitted["training"]
@@ -157,9 +158,7 @@ class KernelMachine(Classifier):
             for own in tags
             for tag in own
         }
-        return grid | {
-            "C": [cost / size for cost in self.costs] if self.C == "auto" else [self.C]
-        }
+        return grid | {"C": [cost / size for cost in self.costs] if self.C == "auto" else [self.C]}
 
 
 class Svm(KernelMachine):

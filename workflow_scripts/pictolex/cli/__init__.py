@@ -23,21 +23,19 @@ def _cores(text: str) -> int | None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    """Each command's `action` names its function, which is imported only if it is called."""
+    """Every command's options. A command's own module is imported only if it is called."""
     parser = argparse.ArgumentParser(
         "pictolex", description="Classify images by their visual words and their arrangement."
     )
     parser.add_argument("--version", action="version", version=f"pictolex {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
 
-    def command(name: str, action: str, summary: str, **more: str) -> argparse.ArgumentParser:
-        own = commands.add_parser(name, help=summary, description=summary, **more)  # type: ignore[arg-type]
-        own.set_defaults(action=action)
-        return own
+    def command(name: str, summary: str, **more: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, **more)  # type: ignore[arg-type]
 
     epilog = "Options after -- go to Snakemake: -n plans only, -p shows every job."
-    run = command("run", "workflow:run", "compare methods on labelled images", epilog=epilog)
-    train = command("train", "workflow:run", "fit a model on labelled images", epilog=epilog)
+    run = command("run", "compare methods on labelled images", epilog=epilog)
+    train = command("train", "fit a model on labelled images", epilog=epilog)
     for own in run, train:
         own.add_argument("images", nargs="?", help="class folders, a table, demo or caltech101")
         own.add_argument("--config", type=Path, metavar="FILE", help="a study file")
@@ -45,9 +43,9 @@ def build_parser() -> argparse.ArgumentParser:
         own.add_argument("--profile", metavar="NAME", help="slurm, local, or a Snakemake profile")
     train.add_argument("--method", metavar="NAME", help="a method of the study, or a preset")
 
-    predict = command("predict", "apply:predict", "label images with a model")
-    explain = command("explain", "apply:explain", "draw what a model sees in one image")
-    search = command("search", "apply:search", "find the training images most like one image")
+    predict = command("predict", "label images with a model")
+    explain = command("explain", "draw what a model sees in one image")
+    search = command("search", "find the training images most like one image")
     for own in predict, explain, search:
         own.add_argument("model", type=Path, help="a folder such as results/models/fisher")
     predict.add_argument("paths", type=Path, nargs="+", metavar="path", help="images or folders")
@@ -67,13 +65,13 @@ def build_parser() -> argparse.ArgumentParser:
     for own in run, train, predict:
         own.add_argument("--cores", type=_cores, metavar="N", help="default: all")
 
-    clean = command("clean", "clean:clean", "show the cache's size, and free what is not needed")
+    clean = command("clean", "show the cache's size, and free what is not needed")
     clean.add_argument("studies", type=Path, nargs="*", metavar="study", help="studies to keep")
     clean.add_argument("--config", type=Path, action="append", default=[], help="a study to keep")
     clean.add_argument("--out", metavar="DIR", help="the results folder (default: results)")
     clean.add_argument("-n", "--dry-run", action="store_true", help="only say what would be freed")
 
-    arpa = command("arpa", "apply:arpa", "export a model's language models as ARPA files")
+    arpa = command("arpa", "export a model's language models as ARPA files")
     arpa.add_argument("model", type=Path, help="a folder such as results/models/sentences")
     arpa.add_argument("folder", type=Path, help="a new folder for the files")
     return parser
@@ -86,9 +84,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(words[:cut] or ["--help"])
     options.for_snakemake = words[cut + 1 :]
     logging.getLogger("pictolex").addHandler(logging.StreamHandler())
-    module, _, name = options.action.partition(":")
+    module = "run" if options.command == "train" else options.command
     try:
-        return getattr(import_module(f"pictolex.commands.{module}"), name)(options) or 0
+        return import_module(f"pictolex.cli.{module}").main(options) or 0
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -10,17 +10,17 @@ from tabulate import tabulate
 from pictolex.core.errors import InputError
 from pictolex.core.files import PARTIAL, read_json
 from pictolex.data.walk import RESULTS_MARKER
-from pictolex.pipeline import results
+from pictolex.workflow import results
 from pictolex.workflow.inventory import NAMED_SETS, take_inventory
-from pictolex.workflow.plan import Plan
-from pictolex.workflow.jobs import Steps, dataset_step, libraries_step, with_ancestors
+from pictolex.workflow.jobs import Jobs
+from pictolex.workflow.plan import Plan, add_dataset, add_libraries
 from pictolex.workflow.study import Study, parse_study
 from pictolex.workflow.study_file import given_study
 
 _KEYED = "[0-9a-f]" * 20
 
 
-def clean(options: argparse.Namespace) -> None:
+def main(options: argparse.Namespace) -> None:
     """Without a study, only show the sizes."""
     files = [*options.studies, *options.config]
     studies = [parse_study(given_study([file], {"out": options.out})) for file in files]
@@ -40,7 +40,7 @@ def _clean(out: Path, studies: list[Study], frees: bool) -> None:
     cache = out / "cache"
     ours = (
         f"*/{_KEYED}*",
-        f"logs/*/{_KEYED}.log",
+        f"logs/**/{_KEYED}.log",
         "specs/*.json",
         f"*/.*{PARTIAL}",
         f".*{PARTIAL}",
@@ -71,18 +71,18 @@ def _clean(out: Path, studies: list[Study], frees: bool) -> None:
 
 def _needed(study: Study, out: Path) -> set[str]:
     """The keys of a study's results and models, with and without conda."""
-    keys, listed = {libraries_step().key}, out / libraries_step().output
-    for steps in [Steps(), Steps(read_json(listed))] if listed.exists() else [Steps()]:
+    listed = add_libraries(Jobs(out)).path
+    keys = {listed.stem}
+    for jobs in [Jobs(out), Jobs(out, read_json(listed))] if listed.exists() else [Jobs(out)]:
         source = Path(study.images).expanduser()
         if study.images in NAMED_SETS:
-            dataset = dataset_step(steps, study.images)
-            keys.add(dataset.key)
-            if not (source := out / dataset.output).is_dir():
+            keys.add((source := add_dataset(jobs, study.images).path).name)
+            if not source.is_dir():
                 continue
-        plan = Plan(study, take_inventory(study, source, out, remember=False), steps)
+        plan = Plan(study, take_inventory(study, source, out, remember=False), jobs)
         ends = [
-            *plan.results.values(),
-            *(s for run in plan.models(None) for s in run.ends),
+            jobs.add("published", plan.publication(own)) for own in ("publish", "publish_models")
         ]
-        keys |= {step.key for step in with_ancestors(ends)} | {Path(plan.inventory.listing).stem}
+        keys |= {jobs[output].key for output in jobs.with_ancestors(ends)}
+        keys.add(Path(plan.inventory.listing.name).stem)
     return keys

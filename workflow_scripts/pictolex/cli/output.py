@@ -17,6 +17,7 @@ from pictolex.core.errors import InputError, visible
 from pictolex.core.files import replacing
 
 Row = Sequence[Any]
+TABLES = (".csv", ".parquet")
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![0-9.]*\Z)")  # The labels -1 and + are no formulas.
 _ALIGNED_BY = 200
 

@@ -7,16 +7,17 @@ from pathlib import Path
 
 from pictolex import snakefile
 from pictolex.core.files import write_json
-from pictolex.pipeline import results, warm
+from pictolex.workflow import results, warm
 
 _OPTIONS = (
     *("--scheduler", "greedy"),
-    # Our own lock clears itself, a file is whole if it exists, and its name says if it is current.
+    # Snakemake's lock and metadata are not needed: we have a lock of our own, write files
+    # atomically, and name them by their inputs.
     *("--nolock", "--ignore-incomplete", "--drop-metadata"),
 )
 
 
-def run(options: argparse.Namespace) -> None:
+def main(options: argparse.Namespace) -> None:
     """Check the study, then let Snakemake work inside the results folder."""
     if not options.profile:
         warm.start()  # It imports its libraries while this process imports Snakemake.
@@ -53,8 +54,8 @@ def run(options: argparse.Namespace) -> None:
         arguments += ["--profile", str(packaged) if packaged.is_dir() else options.profile]
     if options.cores or not options.profile:
         arguments += ["--cores", str(options.cores or available_cores())]
-    from snakemake.cli import main
+    from snakemake import cli
 
     # A cluster's job scripts call the programs that were installed with this one.
     os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)
-    main([*arguments, *_OPTIONS, *options.for_snakemake])
+    cli.main([*arguments, *_OPTIONS, *options.for_snakemake])

@@ -61,7 +61,7 @@ class _Cache(NullCache):
         return platformdirs.user_cache_path("pictolex") / processor / f"{self._name}-{key}"
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It releases the GIL, so threads run it in parallel."""
     compiled: Any = numba.njit(**_OPTIONS)(function)
     compiled._cache = _Cache(function)

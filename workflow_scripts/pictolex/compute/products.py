@@ -6,6 +6,8 @@ one panel at a time, with all their sums in registers. Bytes travel four to an i
 the left and signed on the right, and their products are exact.
 """
 
+from typing import Any
+
 import numpy as np
 
 from pictolex.compute import simd
@@ -60,35 +62,41 @@ class Projector:
 
     def __init__(self, axes: np.ndarray, mean: np.ndarray) -> None:
         self._axes, self._mean = axes, mean
-        self._steps = (np.abs(axes).max(1) / 127 + 1e-30).astype(np.float32)
-        rounded = np.rint(axes / self._steps[:, None]).astype(np.int8)
-        self._panels, self._origin = pack(rounded), np.float32(rounded @ mean * self._steps)
+        self._scales = (np.abs(axes).max(1) / 127 + 1e-30).astype(np.float32)
+        rounded = np.rint(axes / self._scales[:, None]).astype(np.int8)
+        self._panels, self._origin = pack(rounded), np.float32(rounded @ mean * self._scales)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         check_array(rows, (None, self._axes.shape[1]))
         if rows.dtype != np.uint8:
             return ((rows - self._mean) @ self._axes.T).astype(np.float32)
         result = np.empty((len(rows), len(self._axes)), np.float32)
-        _project(pack_int32(rows), self._panels, self._steps, self._origin, result)
+        _project(pack_int32(rows), self._panels, self._scales, self._origin, result)
         return result
 
 
+def farthest(dtype: np.dtype) -> Any:
+    """More than any squared distance between rows of uint8 or of float32, in the type of one."""
+    return np.int32(_FAR) if dtype == np.uint8 else np.float32(np.inf)
+
+
 class NearestCentre:
-    """Finds the nearest of some uint8 centres, exactly. Ties go to the lowest index."""
+    """Finds the nearest of some centres: exactly, if they are uint8. Ties go to the lowest index."""
 
     def __init__(self, centres: np.ndarray) -> None:
-        check_array(centres, (None, None), np.uint8)
-        self._length = centres.shape[1]
-        # Moving the centres by 128 makes them signed, and changes all of a point's distances alike.
-        self._panels = pack((centres ^ 128).view(np.int8))
-        self._squares = np.full(len(self._panels) * WIDTH, _FAR, np.int32)
-        self._squares[: len(centres)] = np.square(centres, dtype=np.int32).sum(1)
+        are_bytes, self._far = centres.dtype == np.uint8, farthest(centres.dtype)
+        check_array(centres, (None, None), np.uint8 if are_bytes else np.float32)
+        self._length, self._dtype = centres.shape[1], centres.dtype
+        # Subtracting 128 makes the centres signed, and shifts all of a point's distances equally.
+        self._panels = pack((centres ^ 128).view(np.int8) if are_bytes else centres)
+        self._squares = np.full(len(self._panels) * WIDTH, self._far)
+        self._squares[: len(centres)] = np.square(centres, dtype=self._far.dtype).sum(1)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        """The index of the centre nearest to each row of uint8 `points`."""
-        check_array(points, (None, self._length), np.uint8)
+        """The index of the centre nearest to each row of `points`."""
+        check_array(points, (None, self._length), self._dtype)
         nearest = np.empty(len(points), np.int32)
-        _nearest(pack_int32(points), self._panels, self._squares, nearest)
+        _nearest(pack_int32(points), self._panels, self._squares, self._far, nearest)
         return nearest
 
 
@@ -125,7 +133,7 @@ def _multiply(rows: np.ndarray, panels: np.ndarray, result: np.ndarray) -> None:
 
 @jit
 def _project(
-    rows: np.ndarray, panels: np.ndarray, steps: np.ndarray, origin: np.ndarray, result: np.ndarray
+    rows: np.ndarray, panels: np.ndarray, scales: np.ndarray, origin: np.ndarray, result: np.ndarray
 ) -> None:
     # A few rows at a time, so that their integer sums never leave the cache.
     sums = np.empty((32, len(panels) * WIDTH), np.int32)
@@ -135,7 +143,7 @@ def _project(
         for row in range(len(some)):
             own, target = sums[row], result[start + row]
             for column in range(len(origin)):
-                target[column] = np.float32(own[column]) * steps[column] - origin[column]
+                target[column] = np.float32(own[column]) * scales[column] - origin[column]
 
 
 _LANE_NUMBERS = np.arange(WIDTH, dtype=np.int32)
@@ -156,9 +164,11 @@ def cheapest(best: tuple) -> int:
 
 
 @jit
-def _nearest(rows: np.ndarray, panels: np.ndarray, squares: np.ndarray, found: np.ndarray) -> None:
+def _nearest(
+    rows: np.ndarray, panels: np.ndarray, squares: np.ndarray, far: np.number, found: np.ndarray
+) -> None:
     for first in range(0, len(rows), 4):
-        a = b = c = d = simd.splat(np.int32(_FAR), WIDTH), simd.splat(np.int32(0), WIDTH)
+        a = b = c = d = simd.splat(far, WIDTH), simd.splat(np.int32(0), WIDTH)
         for panel in range(len(panels)):
             start = panel * WIDTH
             sums, square = tile(rows, first, panels, panel), simd.load(squares, start, WIDTH)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -48,6 +48,14 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> It
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def map_in_batches(
+    function: Callable[[Item], Result], items: Iterable[Item], size: int
+) -> Iterator[Result]:
+    """As `in_parallel`, for items so quick that handing each to a thread would cost as much."""
+    done = in_parallel(lambda batch: list(map(function, batch)), batches(items, size))
+    return chain.from_iterable(done)
 
 
 def read_ahead(items: Iterable[Item]) -> Iterator[Item]:

@@ -19,6 +19,10 @@ class DamagedFile(InputError):
         self.path = path
 
 
+class ChangedCode(InputError):
+    """A job did not run the code or libraries that its key was made of."""
+
+
 class MixedModel(InputError):
     """Fitted tables that do not belong together."""
 
@@ -27,6 +31,12 @@ class MixedModel(InputError):
             f"{problem}, so the model's files are mixed up or changed. Copy its whole folder "
             "again, or train it again."
         )
+
+
+def require(condition: bool, problem: str) -> None:
+    """Refuse a combination of settings."""
+    if not condition:
+        raise InputError(problem)
 
 
 def describe(error: InputError | OSError) -> str:

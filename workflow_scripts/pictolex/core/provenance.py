@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parents[1]
 # The libraries whose arithmetic reaches a result, by the name that imports them.
 LIBRARIES = {
     "cv2": "opencv-contrib-python-headless",

@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from pictolex.core.stage import Fitted, Record, Transform, Upstream, Wiring, kept, masks, require
+from pictolex.core.errors import require
+from pictolex.core.records import Fitted, Record, Transform, kept
+from pictolex.core.stage import Upstream, Wiring, masks
 from pictolex.encoding.pooled import Pooled, power_normalised
 from pictolex.vocabulary.words import from_bytes, mirror_of
 

@@ -4,17 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from pictolex.core.stage import (
-    Block,
-    Fitted,
-    Record,
-    Transform,
-    Upstream,
-    Wiring,
-    kept,
-    masks,
-    require,
-)
+from pictolex.core.errors import require
+from pictolex.core.records import Block, Fitted, Record, Transform, kept
+from pictolex.core.stage import Upstream, Wiring, masks
 from pictolex.encoding.pooled import Pooled, power_normalised
 
 _VOCABULARIES = {"words": "vocabulary", "pouches": "pouch_vocabulary"}

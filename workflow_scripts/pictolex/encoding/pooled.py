@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field, StringConstraints
 
+from pictolex.core.records import PLACES, Block, Record, relative_places
 from pictolex.core.settings import Listed
-from pictolex.core.stage import PLACES, Block, Encoding, Record, Upstream, relative_places
+from pictolex.core.stage import Encoding, Upstream
 
 if TYPE_CHECKING:
     from pictolex.encoding.algorithms.pyramid import SpatialPyramid

@@ -8,18 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from pictolex.core.errors import InputError
-from pictolex.core.stage import (
-    Fitted,
-    Record,
-    Stage,
-    Table,
-    Training,
-    Transform,
-    Upstream,
-    Wiring,
-    kept,
-    masks,
-)
+from pictolex.core.records import Fitted, Record, Table, Transform, kept
+from pictolex.core.stage import Stage, Upstream, Wiring, masks
+from pictolex.core.training import Training
 
 if TYPE_CHECKING:
     from pictolex.encoding.algorithms.windows import WindowGrid

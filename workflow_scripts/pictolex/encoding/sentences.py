@@ -4,20 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from pictolex.core.stage import (
-    Block,
-    Encoding,
-    Fitted,
-    Record,
-    Table,
-    Training,
-    Transform,
-    Upstream,
-    Wiring,
-    kept,
-    masks,
-    require,
-)
+from pictolex.core.errors import require
+from pictolex.core.records import Block, Fitted, Record, Table, Transform, kept
+from pictolex.core.stage import Encoding, Upstream, Wiring, masks
+from pictolex.core.training import Training
 
 _TURNS = {"two": (0, 90), "ten": range(0, 91, 10)}
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from pictolex.core.records import Record
 from pictolex.core.settings import Listed
-from pictolex.core.stage import Fitted, Record, Transform, Upstream, Wiring
-from pictolex.features.extractor import COLUMNS, Extractor, columns_of, rescale
+from pictolex.features.extractor import Extractor, Picture, columns_of, rescale
 
 if TYPE_CHECKING:
     from pictolex.features.algorithms.regions import Regions
@@ -18,6 +18,7 @@ Scale = Annotated[float, Field(gt=0, le=4)]
 class Grid(Extractor):
     """Square patches. `grids` has a row for each scale: rows, columns, patch and stride."""
 
+    extra_columns: ClassVar = ("grids",)
     in_colour: ClassVar[bool] = False
 
     patch: int = Field(default=16, ge=4, le=256)
@@ -51,26 +52,18 @@ class Grid(Extractor):
         least = min(1, self.patch / min(height, width))
         return [max(scale, least) for scale in self.scales]
 
-    def wiring(self, upstream: Upstream) -> Wiring:
-        return Wiring(rule="features", needs=("image",), gives=(*COLUMNS, "grids"))
-
-    def prepare(self, fitted: Fitted) -> Transform:
-        def transform(record: Record) -> Record:
-            image = self.pixels(record, self.in_colour)
-            places, descriptors, grids = [], [], []
-            for scale in self._fitting_scales(*image.shape[:2]):
-                scaled = rescale(image, scale)
-                found = self.describe(scaled)
-                places.append(found.xy * np.float32(1 / scale))
-                descriptors.append(found.descriptors)
-                counts = (
-                    max(0, (side - self.patch) // self.stride + 1) for side in scaled.shape[:2]
-                )
-                grids.append((*counts, self.patch, self.stride))
-            columns = columns_of(image, np.concatenate(places), np.concatenate(descriptors))
-            return columns | {"grids": np.array(grids, np.int32)}
-
-        return transform
+    def extract(self, picture: Picture) -> Record:
+        image = self.pixels(picture, self.in_colour)
+        places, descriptors, grids = [], [], []
+        for scale in self._fitting_scales(*image.shape[:2]):
+            scaled = rescale(image, scale)
+            found = self.describe(scaled)
+            places.append(found.xy * np.float32(1 / scale))
+            descriptors.append(found.descriptors)
+            counts = (max(0, (side - self.patch) // self.stride + 1) for side in scaled.shape[:2])
+            grids.append((*counts, self.patch, self.stride))
+        columns = columns_of(image, np.concatenate(places), np.concatenate(descriptors))
+        return columns | {"grids": np.array(grids, np.int32)}
 
 
 class DenseSift(Grid):

@@ -1,12 +1,12 @@
 """SIFT on regions that a detector finds."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from pictolex.core.stage import Fitted, Record, Transform, Upstream, Wiring
-from pictolex.features.extractor import COLUMNS, Extractor, columns_of_regions
+from pictolex.core.records import Record
+from pictolex.features.extractor import Extractor, Picture, columns_of
 
 if TYPE_CHECKING:
     from pictolex.features.algorithms.regions import Regions
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 class Detector(Extractor):
     """Elliptical regions. `shapes` maps the unit circle to each."""
+
+    extra_columns: ClassVar = ("shapes", "responses")
 
     upright: bool = True
     """False turns each patch to its dominant gradient, so that descriptors survive rotation."""
@@ -24,15 +26,10 @@ class Detector(Extractor):
         """The regions of one image."""
         raise NotImplementedError
 
-    def wiring(self, upstream: Upstream) -> Wiring:
-        return Wiring(rule="features", needs=("image",), gives=(*COLUMNS, "shapes", "responses"))
-
-    def prepare(self, fitted: Fitted) -> Transform:
-        def transform(record: Record) -> Record:
-            grey = self.pixels(record)
-            return columns_of_regions(grey, self.detect(grey))
-
-        return transform
+    def extract(self, picture: Picture) -> Record:
+        found = self.detect(grey := self.pixels(picture))
+        columns = columns_of(grey, found.xy, found.descriptors)
+        return columns | {"shapes": found.shapes, "responses": found.responses}
 
 
 class HessianAffine(Detector):

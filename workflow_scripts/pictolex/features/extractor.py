@@ -1,23 +1,24 @@
-"""What all feature stages share: decoding at a bounded size."""
+"""The contract of an extractor: from an image to its regions and their descriptors."""
 
 from functools import cache, partial
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
 
+from pictolex.core.records import PLACES, Fitted, Record, Transform
 from pictolex.core.settings import Listed
-from pictolex.core.stage import PLACES, Record, Stage
-
-if TYPE_CHECKING:
-    from pictolex.features.algorithms.regions import Regions
+from pictolex.core.stage import Stage, Upstream, Wiring
 
 COLUMNS = (*PLACES, "descriptors")
 Bounds = Annotated[tuple[float, ...], Listed]
 
 
 class Picture:
-    """An `image` that several branches describe, and that is decoded only once for them all."""
+    """An image as extractors get it: a path, a file's bytes or an array.
+
+    Branches share one picture, so that it is decoded once for each size that they ask for.
+    """
 
     def __init__(self, source: Any) -> None:
         from pictolex.data.read import read_image
@@ -26,11 +27,14 @@ class Picture:
 
 
 class Extractor(Stage):
-    """Regions and their descriptors, from the column `image`: a file's bytes, or an array."""
+    """The first stage of a chain. A kind of extractor needs only `extract`."""
 
+    extra_columns: ClassVar[tuple[str, ...]] = ()
+    """What `extract` gives besides `COLUMNS`."""
     mirror_module: ClassVar[str] = ""
     """If a left-right flip only reorders a descriptor, the module whose `mirror_order` says how."""
 
+    kind: str
     max_side: int = Field(default=640, ge=16, le=8192)
     """Larger images are shrunk, while decoding, until their longer side has this many pixels."""
     min_side: int = Field(default=128, ge=0, le=8192)
@@ -51,25 +55,31 @@ class Extractor(Stage):
         """Whether the descriptors are so many that computing them again beats storing them."""
         return False
 
-    def pixels(self, record: Record, colour: bool = False) -> np.ndarray:
-        """The image at the size at which it is described, and to which `x` and `y` refer."""
-        from pictolex.data.read import read_image
+    def extract(self, picture: Picture) -> Record:
+        """One image's columns: see `columns_of`. Descriptors are uint8 or float32."""
+        raise NotImplementedError
 
-        source = record["image"]
-        read = source.read if isinstance(source, Picture) else partial(read_image, source)
+    def wiring(self, upstream: Upstream) -> Wiring:
+        return Wiring(rule="features", needs=("image",), gives=(*COLUMNS, *self.extra_columns))
+
+    def prepare(self, fitted: Fitted) -> Transform:
+        return lambda record: self.extract(record["image"])
+
+    def pixels(self, picture: Picture, colour: bool = False) -> np.ndarray:
+        """The image at the size at which it is described, and to which `x` and `y` refer."""
         pixel_range: Any = None if self.pixel_range == "each" else self.pixel_range
-        image = read(max_side=self.max_side, colour=colour, pixel_range=pixel_range)
+        image = picture.read(max_side=self.max_side, colour=colour, pixel_range=pixel_range)
         return rescale(image, max(1, min(self.min_side, self.max_side) / max(image.shape[:2])))
 
     def shapes(
         self, record: Record, regions: np.ndarray, window: float | None = None
     ) -> np.ndarray:
         """(n, 2, 2) maps from the unit circle to some regions, or to the windows round them."""
-        return (
-            np.tile(np.eye(2) * window / 2, (len(regions), 1, 1))
-            if window
-            else record["shapes"][regions]
-        )
+        if "shapes" in record and not window:
+            return record["shapes"][regions]
+        # Regions with no shape of their own are taken to tile the image.
+        side = window or np.sqrt(record["width"] * record["height"] / max(len(record["x"]), 1))
+        return np.tile(np.eye(2) * side / 2, (len(regions), 1, 1))
 
     def tally(self, given: Record) -> dict[str, int]:
         return {"regions": len(given["x"])}
@@ -86,13 +96,7 @@ def rescale(image: np.ndarray, scale: float) -> np.ndarray:
 
 
 def columns_of(image: np.ndarray, xy: np.ndarray, descriptors: np.ndarray) -> Record:
-    """The columns that every feature stage gives."""
-    x, y = np.ascontiguousarray(xy.T)
+    """`COLUMNS`, from the image as it was described, and its regions' (n, 2) centres in it."""
+    x, y = np.ascontiguousarray(xy.T, np.float32)
     height, width = image.shape[:2]
     return {"x": x, "y": y, "width": width, "height": height, "descriptors": descriptors}
-
-
-def columns_of_regions(image: np.ndarray, found: "Regions") -> Record:
-    """The columns of a detector's regions."""
-    columns = columns_of(image, found.xy, found.descriptors)
-    return columns | {"shapes": found.shapes, "responses": found.responses}

@@ -3,19 +3,10 @@
 import numpy as np
 from pydantic import Field
 
-from pictolex.core.stage import (
-    Fitted,
-    Record,
-    Stage,
-    Table,
-    Training,
-    Transform,
-    Upstream,
-    Wiring,
-    kept,
-    masks,
-    require,
-)
+from pictolex.core.errors import require
+from pictolex.core.records import Fitted, Record, Table, Transform, kept
+from pictolex.core.stage import Stage, Upstream, Wiring, masks
+from pictolex.core.training import Training
 
 _IMAGES = 10_000
 
@@ -49,7 +40,7 @@ class NoisyWords(Stage):
 
     def fit(self, training: Training) -> Table:
         from pictolex.compute.sparse import count_matrix
-        from pictolex.filters.algorithms.plsa import fit_plsa, telling_words
+        from pictolex.filters.algorithms.plsa import fit_plsa, topical_words
 
         size = training.fitted["vocabulary"].notes["size"]
         records = training.records(training.balanced_rows(_IMAGES))
@@ -59,14 +50,15 @@ class NoisyWords(Stage):
         word_given_topic, _, likelihoods = fit_plsa(
             counts, topics, iterations=self.iterations, seed=seed
         )
-        telling = telling_words(word_given_topic)
+        telling = topical_words(word_given_topic)
         columns = {
             "word": np.arange(size, dtype=np.int32),
             "telling": telling,
             "probability_by_topic": np.ascontiguousarray(word_given_topic.T, np.float32),
         }
         tally = {"words": size, "removed": int((~telling).sum())}
-        return Table(columns, {"log_likelihoods": list(map(float, likelihoods)), "tally": tally})
+        notes = {"tally": tally, "remark": "The pLSA filter removed {:.1%} of the words."}
+        return Table(columns, notes | {"log_likelihoods": list(map(float, likelihoods))})
 
     def prepare(self, fitted: Fitted) -> Transform:
         from pictolex.compute.jit import check_array

@@ -1,13 +1,19 @@
 """The filter for redundant regions."""
 
+from typing import ClassVar
+
 import numpy as np
 from pydantic import Field
 
-from pictolex.core.stage import Fitted, Record, Stage, Transform, Upstream, Wiring, require
+from pictolex.core.errors import require
+from pictolex.core.records import Fitted, Record, Transform
+from pictolex.core.stage import Stage, Upstream, Wiring
 
 
 class RedundantRegions(Stage):
     """Of regions with nearly the same place and shape, keep the strongest."""
+
+    remark: ClassVar = "The redundancy filter removed {:.1%} of the regions."
 
     enabled: bool = False
     """`redundant_regions: true` is short for this."""

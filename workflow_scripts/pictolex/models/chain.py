@@ -1,20 +1,22 @@
-"""Stages linked into a chain, and the one driver that runs them.
+"""Stages linked into a chain, and how to read any of its columns.
 
-A chain leads from an image to its encoding. A column is read from the store of the stage that gives
-it, if that has one, and is otherwise computed on the spot from what the stage needs. Jobs have
-Parquet files as stores, the estimator has memory, and a saved model has none.
+A chain leads from an image to its encoding. A column is read from storage if its stage has stored
+it, and is otherwise computed on the spot from what that stage needs.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
+from pictolex.core.records import Block, Record, Transform
+from pictolex.core.stage import Stage, Wiring
+from pictolex.features.extractor import Picture
+from pictolex.models.stored import StoredRecords, StoredTable, loaded
 
-from pictolex.core.stage import Block, Fitted, Record, Stage, Table, Transform, Wiring
-
-Store = Callable[[Sequence[str], Collection[str]], Iterator[Record]]
-"""Gives some columns of some images, in the order asked for."""
+Load = Callable[[str], Picture]
+"""Gives an image by its hash."""
+Read = Callable[[Sequence[str]], Iterator[Record]]
+"""Gives a record for each of some hashes, in turn."""
 
 
 class Link(NamedTuple):
@@ -29,7 +31,7 @@ class Link(NamedTuple):
         return self.wiring.gives + tuple(c for block in self.wiring.blocks for c in block.columns)
 
 
-def connect(stages: Iterable[Stage]) -> list[Link]:
+def connect(stages: Iterable[Stage]) -> tuple[Link, ...]:
     """Wire each stage to those before it. Raises where a combination makes no sense."""
     links: list[Link] = []
     upstream: frozenset[str] = frozenset()
@@ -37,91 +39,94 @@ def connect(stages: Iterable[Stage]) -> list[Link]:
         if wiring := stage.wiring(upstream):
             links.append(Link(stage, wiring))
             upstream |= {*links[-1].gives, wiring.fit_rule, *wiring.facts}
-    return links
+    return tuple(links)
 
 
-class Route(NamedTuple):
-    """How to get some columns: what to read from which link's store, then which links to run."""
+class Computed(NamedTuple):
+    """A stage that a reader runs, with just the columns and tables that it declared."""
 
-    reads: dict[int, set[str]]
-    runs: list[int]
-    needs_image: bool
-
-
-def route(links: Sequence[Link], columns: Iterable[str], stored: Collection[int]) -> Route:
-    """Trace columns back from the end of a chain, as far as stores or the image itself."""
-    wanted, reads, runs = set(columns), {}, []
-    for index in reversed(range(len(links))):
-        if given := wanted & set(links[index].gives):
-            wanted -= given
-            if index in stored:
-                reads[index] = given
-            else:
-                wanted |= set(links[index].wiring.needs)
-                runs.append(index)
-    return Route(reads, runs[::-1], "image" in wanted)
+    stage: Stage
+    needs: tuple[str, ...]
+    tables: dict[str, StoredTable]
 
 
-def storable(links: Sequence[Link]) -> list[int]:
-    """The links whose columns are kept. With streamed features, that is the encoding alone."""
-    streamed = links[0].stage.streamed  # type: ignore[attr-defined]
-    return [
-        i for i, (_, wiring) in enumerate(links) if wiring.rule and (wiring.blocks or not streamed)
-    ]
+@dataclass(frozen=True)
+class Reader:
+    """How to get some columns: what to read from storage, and then which stages to run."""
 
+    columns: tuple[str, ...]
+    stored: tuple[tuple[StoredRecords, tuple[str, ...]], ...]
+    computed: tuple[Computed, ...]
 
-@dataclass
-class Driver:
-    """A chain with its fitted tables, its stores, and a way to get an image by its hash."""
+    @property
+    def needs_image(self) -> bool:
+        """Whether it works from pixels."""
+        return any("image" in own.needs for own in self.computed)
 
-    links: Sequence[Link]
-    fitted: Fitted
-    load: Callable[[str], Any] = str
-    stores: Mapping[int, Store] = field(default_factory=dict)
-
-    def tables(self, names: Iterable[str]) -> dict[str, Table]:
-        """Just the tables that a stage declared, so that it cannot lean on others."""
-        return {name: self.fitted[name] for name in names}
-
-    def transform(self, runs: Iterable[int]) -> Transform:
-        """The function that adds some links' columns to a record."""
-        steps = [
-            (stage.prepare(self.tables(wiring.tables)), wiring.needs)
-            for stage, wiring in (self.links[index] for index in runs)
-        ]
+    def transform(self) -> Transform:
+        """The function from the stored columns, or from `image`, to the wanted ones."""
+        steps = [(own.stage.prepare(loaded(own.tables)), own.needs) for own in self.computed]
 
         def transform(record: Record) -> Record:
             for step, needs in steps:
                 record = record | step({name: record[name] for name in needs})
-            return record
+            return {name: record[name] for name in self.columns}
 
         return transform
 
-    def from_image(self, columns: Iterable[str]) -> Transform:
-        """The function that computes columns from a record with only `image`."""
-        return self.transform(route(self.links, columns, ()).runs)
+    def open(self, load: Load) -> Read:
+        """The function that gives `sha256` and the wanted columns of any images."""
+        from pictolex.compute.threads import map_in_batches
 
-    def read(self, images: Sequence[str], columns: Sequence[str]) -> Iterator[Record]:
-        """`sha256` and some columns, for each image in turn."""
-        from pictolex.compute.threads import batches, in_parallel
-
-        reads, runs, needs_image = route(self.links, columns, self.stores)
-        transform = self.transform(runs)
+        transform = self.transform()
 
         def finish(parts: tuple) -> Record:
-            record = {"image": self.load(parts[0])} if needs_image else {}
+            record: Record = {"image": load(parts[0])} if self.needs_image else {}
             for part in parts[1:]:
                 record |= part
-            record = transform(record)
-            return {"sha256": parts[0]} | {name: record[name] for name in columns}
+            return {"sha256": parts[0]} | transform(record)
 
-        stored = (self.stores[index](images, names) for index, names in reads.items())
-        rows = zip(images, *stored, strict=True)
-        if not runs:
-            return map(finish, rows)
-        # Handing over to a thread costs as much as a quick stage, so those go in batches.
-        work = batches(rows, 4 if needs_image else 32)
-        return (r for done in in_parallel(lambda some: list(map(finish, some)), work) for r in done)
+        def read(images: Sequence[str]) -> Iterator[Record]:
+            streams = (store.records(images, names) for store, names in self.stored)
+            rows = zip(images, *streams, strict=True)
+            if not self.computed:
+                return map(finish, rows)
+            return map_in_batches(finish, rows, 4 if self.needs_image else 32)
+
+        return read
+
+
+@dataclass
+class Chain:
+    """Linked stages, with the columns and tables that exist so far, each by its rule."""
+
+    links: tuple[Link, ...]
+    tables: dict[str, StoredTable] = field(default_factory=dict)
+    stores: dict[str, StoredRecords] = field(default_factory=dict)
+
+    @property
+    def extractor(self) -> Any:
+        """The first stage."""
+        return self.links[0].stage
+
+    def reader(self, columns: Iterable[str] | None = None, end: int | None = None) -> Reader:
+        """How to get some columns, by default the encoding, from the links before `end`."""
+        names = self.links[-1].gives if columns is None else tuple(columns)
+        wanted, stored, computed = set(names), [], []
+        for link in reversed(self.links[:end]):
+            if given := wanted & set(link.gives):
+                wanted -= given
+                stage, wiring = link
+                if wiring.rule in self.stores:
+                    stored.append((self.stores[wiring.rule], tuple(sorted(given))))
+                else:
+                    wanted |= set(wiring.needs)
+                    computed.append(Computed(stage, wiring.needs, self.select(wiring.tables)))
+        return Reader(names, tuple(stored), tuple(reversed(computed)))
+
+    def select(self, names: Iterable[str]) -> dict[str, StoredTable]:
+        """Some of the tables."""
+        return {name: self.tables[name] for name in names}
 
 
 def prefix(branch: str) -> str:
@@ -134,38 +139,48 @@ def table_name(rule: str, branch: str) -> str:
     return f"{rule}-{branch}" if branch else rule
 
 
-def blocks_of(chains: Mapping[str, Sequence[Link]]) -> list[Block]:
+def joined(by_branch: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """Every branch's columns or tables in one map, under prefixed names."""
+    return {prefix(b) + name: value for b, own in by_branch.items() for name, value in own.items()}
+
+
+def blocks_of(chains: Mapping[str, Chain]) -> tuple[Block, ...]:
     """Every branch's blocks. Those of a joined branch carry its name as a tag."""
-    return [
+    return tuple(
         block._replace(name=prefix(name) + block.name, tags=block.tags + (name,) * bool(name))
-        for name, links in chains.items()
-        for block in links[-1].wiring.blocks
-    ]
-
-
-def joined(encodings: Mapping[str, Record]) -> Record:
-    """One record from each branch's."""
-    return {
-        prefix(branch) + name: v for branch, own in encodings.items() for name, v in own.items()
-    }
-
-
-def read_encodings(drivers: Mapping[str, Driver], images: Sequence[str]) -> Iterator[Record]:
-    """The columns of `blocks_of`, for each image in turn."""
-    streams = [driver.read(images, driver.links[-1].gives) for driver in drivers.values()]
-    for records in zip(*streams, strict=True):
-        yield joined(dict(zip(drivers, records, strict=True)))
-
-
-def verdicts(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's winner, the first if several tie, and its margin over the runner-up."""
-    top_two = np.partition(scores, -2, axis=1)[:, -2:]
-    return scores.argmax(1), (top_two[:, 1] - top_two[:, 0]).astype(np.float64)
-
-
-def is_blank(record: Record, blocks: Sequence[Block]) -> bool:
-    """Whether the image gave nothing to go on, so that its prediction is only a default."""
-    return not any(
-        any(map(len, record[block.name])) if block.form == "sentences" else record[block.name].any()
-        for block in blocks
+        for name, chain in chains.items()
+        for block in chain.links[-1].wiring.blocks
     )
+
+
+@dataclass(frozen=True)
+class Encodings:
+    """How to read the encodings of all a method's branches, as one record for each image."""
+
+    readers: dict[str, Reader]
+    blocks: tuple[Block, ...]
+
+    @property
+    def needs_image(self) -> bool:
+        """As `Reader.needs_image`."""
+        return any(reader.needs_image for reader in self.readers.values())
+
+    @classmethod
+    def of(cls, chains: Mapping[str, Chain]) -> "Encodings":
+        """From each branch's chain."""
+        return cls({name: chain.reader() for name, chain in chains.items()}, blocks_of(chains))
+
+    def transform(self) -> Transform:
+        """As `Reader.transform`."""
+        encoders = {name: reader.transform() for name, reader in self.readers.items()}
+        return lambda record: joined({name: encode(record) for name, encode in encoders.items()})
+
+    def open(self, load: Load) -> Read:
+        """As `Reader.open`."""
+        reads = [reader.open(load) for reader in self.readers.values()]
+
+        def read(images: Sequence[str]) -> Iterator[Record]:
+            for records in zip(*(own(images) for own in reads), strict=True):
+                yield joined(dict(zip(self.readers, records, strict=True)))
+
+        return read

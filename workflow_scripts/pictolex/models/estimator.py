@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from pictolex.compute.threads import in_parallel, using_threads
 from pictolex.core.errors import InputError
-from pictolex.models.fitting import Fit, fit_model
+from pictolex.core.records import Record
+from pictolex.models.in_memory import MemoryFit
 from pictolex.models.method import SECTIONS, Method, build_method
 from pictolex.models.model import listed
 from pictolex.models.presets import BEST
-from pictolex.core.stage import Record
+from pictolex.tasks.classification import Classification
 
 Changes = Mapping[str, Any] | None
 
@@ -93,7 +94,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         with using_threads(self._threads()):
             return fit.out_of_fold_scores()[np.argsort(fit.rows)]
 
-    def _fit(self, X: Any, y: Any, groups: Any) -> Fit:
+    def _fit(self, X: Any, y: Any, groups: Any) -> MemoryFit:
         images, y = listed(X), column_or_1d(y)
         check_consistent_length(images, y, groups)
         check_classification_targets(y)
@@ -103,7 +104,9 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         labels = [f"{number:09}" for number in numbers]  # Text that sorts as `classes_` does.
         groups = [""] * len(y) if groups is None else [str(group) for group in groups]
         with using_threads(self._threads()):
-            fit = fit_model(self._method(), images, labels, groups, self.random_state or 0)
+            fit = MemoryFit(
+                self._method(), Classification(), images, labels, groups, self.random_state or 0
+            )
         self.model_, self.classes_ = fit.model, classes
         return fit
 
@@ -114,8 +117,8 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each image's label."""
-        winners = self._scores(X).argmax(1)
-        return self.classes_[winners]
+        check_is_fitted(self)
+        return self.classes_[self.model_.predict(X, self._threads()).astype(int)]
 
     def transform(self, X: Any) -> Any:
         """Each image's blocks side by side, sparse for tf-idf. Sentences give class scores."""

@@ -1,132 +1,123 @@
-"""Fitting a method in memory, as the pipeline does on disk."""
+"""The one loop that fits a method.
 
-import hashlib
-import warnings
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+The loop only describes each step, and hands it to an executor. The estimator's executor runs the
+step at once, in memory. The planner's makes a job of it, which Snakemake runs later.
+"""
 
-import numpy as np
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
-from pictolex.models.chain import Driver, blocks_of, prefix, read_encodings, storable, table_name
-from pictolex.compute.threads import in_parallel
-from pictolex.core.errors import InputError, format_list
-from pictolex.data.catalogue import build_catalogue
-from pictolex.data.copies import Examined, examine
-from pictolex.data.entry import Entry
-from pictolex.core.folds import assign_folds
-from pictolex.data.hashes import hash_file
-from pictolex.data.read import UnreadableImage
-from pictolex.data.shared_range import Member, shared_range
-from pictolex.models.method import Method
-from pictolex.models.model import ImageLike, Model
-from pictolex.core.stage import Record, Training
+from pictolex.core.records import Record, Table
+from pictolex.core.stage import Classifier, Stage
+from pictolex.core.task import Task
+from pictolex.core.training import Training
+from pictolex.models.chain import Chain, Encodings, Load, Reader, joined
+from pictolex.models.stored import Output, StoredRecords, StoredTable, loaded
 
-_FOLDS = 5
+Progress = Callable[[Iterator[Record], int], Iterator[Record]]
+"""Passes on some records, of which it is told the number, and shows how far they have come."""
+
+
+def _silent(records: Iterator[Record], total: int) -> Iterator[Record]:
+    return records
+
+
+@dataclass(frozen=True)
+class FitStage:
+    """Learn a stage's table."""
+
+    rule: str
+    stage: Stage
+    reader: Reader
+    tables: dict[str, StoredTable]
+
+    def run(self, training: Training, load: Load, progress: Progress = _silent) -> Table:
+        """The table, from these training images."""
+        return self.stage.fit(_equipped(training, self.tables, self.reader, load, progress))
+
+
+@dataclass(frozen=True)
+class FitClassifier:
+    """Learn one of a classifier's tables."""
+
+    rule: str
+    stage: Classifier
+    reader: Encodings
+    tables: dict[str, StoredTable]
+
+    def run(self, training: Training, load: Load, progress: Progress = _silent) -> Table:
+        """The table, from these training images."""
+        equipped = _equipped(training, self.tables, self.reader, load, progress)
+        return self.stage.fit(self.rule, equipped, self.reader.blocks)
+
+
+@dataclass(frozen=True)
+class StoreColumns:
+    """Compute a stage's columns for each image, and keep them."""
+
+    rule: str
+    stage: Stage
+    reader: Reader
+
+
+class Executor(Protocol):
+    """Runs or plans steps, and says where their results lie."""
+
+    def fit(self, step: FitStage | FitClassifier) -> StoredTable: ...
+
+    def store(self, step: StoreColumns, is_fitted: bool) -> StoredRecords:
+        """Unless `is_fitted`, the columns are the same for every split."""
 
 
 class Fit(NamedTuple):
-    """A model, and the encoded images that its classifier learnt from."""
+    """A fitted method: each branch's chain, and the classifier's tables."""
 
-    model: Model
-    training: Training
-    rows: np.ndarray
-    """Each training image's place among those given."""
-
-    def out_of_fold_scores(self) -> np.ndarray:
-        """Each training image's scores from a classifier that saw neither it nor its group."""
-        classifier, blocks, training = (
-            self.model.method.classifier,
-            self.model.blocks,
-            self.training,
-        )
-        folds = assign_folds(training.labels, training.groups, _FOLDS)
-        if not folds.any():
-            raise InputError("All the images are in one group, so none can be held out. Add more.")
-        scores = np.empty((len(training), len(training.classes)))
-        for held in (folds == fold for fold in np.unique(folds)):
-            rest = training.subset(~held)
-            tables = {rule: classifier.fit(rule, rest, blocks) for rule in classifier.fit_rules}
-            scores[held] = classifier.prepare(tables, blocks)(list(training.records(held)))
-        return scores
+    chains: dict[str, Chain]
+    classifier: dict[str, StoredTable]
 
 
-def fit_model(
-    method: Method,
-    images: Sequence[ImageLike],
-    labels: Sequence[str],
-    groups: Sequence[str],
-    seed: int,
-) -> Fit:
-    """As `pictolex train`, but an image that is given twice counts twice."""
-    training, rows, sources = _usable(images, labels, groups, seed)
-    members = zip(training.images, training.labels, strict=True)
-    method = method.with_pixel_range(
-        lambda: shared_range(Member(image, sources[image], str(label)) for image, label in members)
+def fit_method(chains: dict[str, Chain], classifier: Classifier, executor: Executor) -> Fit:
+    """Fill each chain with its tables and stored columns, and then fit the classifier."""
+    for chain in chains.values():
+        for index, link in enumerate(chain.links):
+            stage, wiring = link
+            if rule := wiring.fit_rule:
+                reader = chain.reader(wiring.fit_needs, end=index)
+                step = FitStage(rule, stage, reader, chain.select(wiring.fit_tables))
+                chain.tables[rule] = executor.fit(step)
+            # Streamed features are too many to store, and so are their words.
+            if wiring.rule and (wiring.blocks or not chain.extractor.streamed):
+                columns = StoreColumns(wiring.rule, stage, chain.reader(link.gives, end=index + 1))
+                chain.stores[wiring.rule] = executor.store(columns, bool(chain.tables))
+    return Fit(
+        chains, {own.rule: executor.fit(own) for own in classifier_steps(chains, classifier)}
     )
-    drivers = {}
-    for branch, links in method.chains().items():
-        fitted, stores = {}, {}  # type: ignore[var-annotated]
-        for index, (stage, wiring) in enumerate(links):
-            if wiring.fit_rule:
-                before = Driver(links[:index], fitted, sources.__getitem__, stores)
-                read = partial(before.read, columns=wiring.fit_needs)
-                own = replace(training, fitted=before.tables(wiring.fit_tables), read=read)
-                fitted[wiring.fit_rule] = stage.fit(own)
-            if index in storable(links):
-                driver = Driver(links[: index + 1], fitted, sources.__getitem__, stores)
-                records = driver.read(list(training.images), links[index].gives)
-                stores[index] = partial(_recall, {record["sha256"]: record for record in records})
-        drivers[branch] = Driver(links, fitted, sources.__getitem__, stores)
-
-    every = [
-        (branch, name, table) for branch, d in drivers.items() for name, table in d.fitted.items()
-    ]
-    fitted = {prefix(branch) + name: table for branch, name, table in every}
-    training = replace(training, fitted=fitted, read=partial(read_encodings, drivers))
-    tables = {table_name(name, branch): table for branch, name, table in every if name != "sample"}
-    for rule in method.classifier.fit_rules:
-        tables[rule] = method.classifier.fit(rule, training, blocks_of(method.chains()))
-    return Fit(Model(method, training.classes, tables), training, rows)
 
 
-def _recall(
-    records: dict[str, Record], images: Sequence[str], columns: Collection[str]
-) -> Iterator[Record]:
-    return ({name: records[image][name] for name in columns} for image in images)
+def classifier_steps(chains: dict[str, Chain], classifier: Classifier) -> Iterable[FitClassifier]:
+    """The steps that fit a classifier on fitted chains."""
+    encodings, tables = Encodings.of(chains), joined({b: own.tables for b, own in chains.items()})
+    wanted = {name: tables[name] for name in classifier.tables(encodings.blocks) if name in tables}
+    return [FitClassifier(rule, classifier, encodings, wanted) for rule in classifier.fit_rules]
 
 
-def _usable(
-    images: Sequence[ImageLike], labels: Sequence[str], groups: Sequence[str], seed: int
-) -> tuple[Training, np.ndarray, dict[str, ImageLike]]:
-    """The readable images, their places among those given, and each one's source by its hash."""
-    hashes, findings = zip(*in_parallel(_identify, images), strict=True)
-    entries = [
-        Entry(f"image {n}", "", *row)
-        for n, row in enumerate(zip(labels, [""] * len(labels), groups, strict=True))
-    ]
-    table = build_catalogue(entries, hashes, dict(zip(hashes, findings, strict=True)))
-    if len(unreadable := np.flatnonzero(table["status"] == "unreadable").tolist()):
-        named = (f"{_name(images[row], row)} ({table['reason'][row]})" for row in unreadable)
-        warnings.warn(f"Skipped images that cannot be read: {format_list(named)}", stacklevel=5)
-    rows = np.flatnonzero(table["status"] != "unreadable")
-    if set(table["label"][rows]) != set(labels):
-        raise InputError(
-            "All the images of a class are unreadable. Replace them, or leave the class out."
-        )
-    rows = rows[np.argsort(table["sha256"][rows], kind="stable")]
-    columns = (table[name][rows] for name in ("sha256", "label", "group"))
-    return Training.of(*columns, (seed, 0), {}, iter), rows, dict(zip(hashes, images, strict=True))
+def training_side(split: Output, task: Task) -> Training:
+    """The training images of a stored split."""
+    table = split.load()
+    rows = table.columns["split"] == "train"
+    images, labels, groups = (table.columns[name][rows] for name in ("sha256", "label", "group"))
+    return Training(
+        task, table.notes["classes"], images, labels, groups, tuple(table.notes["seed"])
+    )
 
 
-def _name(image: ImageLike, row: int) -> object:
-    return f"image {row}" if isinstance(image, np.ndarray) else image
-
-
-def _identify(image: ImageLike) -> tuple[str, Examined | str]:
-    try:
-        found = examine(image)
-    except UnreadableImage as error:
-        return hashlib.sha256(str(error).encode()).hexdigest(), str(error)
-    return found.pixels if isinstance(image, np.ndarray) else hash_file(image), found
+def _equipped(
+    training: Training,
+    tables: dict[str, StoredTable],
+    reader: Reader | Encodings,
+    load: Load,
+    progress: Progress,
+) -> Training:
+    read = reader.open(load)
+    return replace(training, fitted=loaded(tables), read=lambda own: progress(read(own), len(own)))

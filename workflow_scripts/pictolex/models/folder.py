@@ -14,10 +14,12 @@ from typing import Any
 from pictolex import __version__, parquet
 from pictolex.core.errors import DamagedFile, InputError, MixedModel
 from pictolex.core.files import PARTIAL, read_json, write_json
+from pictolex.core.records import Table
+from pictolex.core.settings import validated
+from pictolex.core.task import Task
 from pictolex.data.hashes import hash_file
 from pictolex.models.method import Method
-from pictolex.core.settings import validated
-from pictolex.core.stage import Table
+from pictolex.tasks.choice import task_from
 
 FORMAT_VERSION = 2
 MANIFEST = "model.json"
@@ -34,6 +36,7 @@ class ModelFolder:
             self._hashes = dict(manifest["sha256"]) if manifest["format_version"] > 1 else None
             self.classes = [str(name) for name in manifest["classes"]]
             self.method = validated(Method, manifest["settings"])
+            self.task = task_from(manifest.get("task", {}))
         except (KeyError, TypeError):
             raise DamagedFile(self.path / MANIFEST) from None
 
@@ -60,7 +63,7 @@ class ModelFolder:
         owners, inputs = self.method.model_tables(), defaultdict(set)
         for name, table in tables.items():
             origin, (rule, _, branch) = table.notes.get("origin") or {}, name.partition("-")
-            settings = owners[name].model_dump(mode="json") if name in owners else {}
+            settings = owners[name].stage.model_dump(mode="json") if name in owners else {}
             if origin.get("rule") != rule or not origin["settings"].items() <= settings.items():
                 raise MixedModel(f"{self.path / name}.parquet was fitted with other settings")
             for path in map(Path, origin["inputs"]):
@@ -92,7 +95,11 @@ class ModelFolder:
 
 
 def save_model(
-    folder: Path, tables: Mapping[str, Path], classes: Sequence[str], settings: Mapping[str, Any]
+    folder: Path,
+    tables: Mapping[str, Path],
+    task: Task,
+    classes: Sequence[str],
+    settings: Mapping[str, Any],
 ) -> None:
     """Copy some tables into a folder, in place of any earlier model's."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -104,6 +111,7 @@ def save_model(
         manifest = {
             "format_version": FORMAT_VERSION,
             "pictolex_version": __version__,
+            "task": task.model_dump(mode="json"),
             "classes": classes,
             "settings": settings,
             "sha256": {name: hash_file(copy) for name, copy in copies.items()},

@@ -1,4 +1,4 @@
-"""A method: a chain of stages, any chains joined to it, and a classifier."""
+"""A method's settings: a branch of stages, any branches joined to it, and a classifier."""
 
 from collections.abc import Callable, Mapping
 from functools import reduce
@@ -6,64 +6,72 @@ from importlib import import_module
 from inspect import getmembers, isclass
 from operator import or_
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self, get_args
 
 from pydantic import Field
 
-from pictolex import stages
-from pictolex.models.chain import Link, blocks_of, connect, table_name
-from pictolex.core.errors import InputError, suggest
-from pictolex.models.presets import PRESETS
+from pictolex.core.errors import InputError, require, suggest
 from pictolex.core.settings import Settings, match, normalise_key, validated
-from pictolex.core.stage import Encoding, require
-from pictolex.stages.colour import DenseColour
-from pictolex.features.dense import DenseSift
-from pictolex.features.detectors import DifferenceOfGaussians, HessianAffine
-from pictolex.encoding.histogram import Histogram
-from pictolex.classifiers.ngram import Ngram
-from pictolex.classifiers.svm import Ridge, Svm
-from pictolex.vocabulary.mixture import GaussianMixture
-from pictolex.filters.noisy import NoisyWords
-from pictolex.vocabulary.pca import Pca
+from pictolex.core.stage import Classifier, Encoding
 from pictolex.encoding.pouches import Pouches
+from pictolex.features.extractor import Extractor
+from pictolex.filters.noisy import NoisyWords
 from pictolex.filters.redundant import RedundantRegions
+from pictolex.models.chain import Chain, Link, blocks_of, connect, table_name
+from pictolex.models.fitting import Fit
+from pictolex.models.presets import PRESETS
+from pictolex.models.stored import StoredTable
+from pictolex.vocabulary.pca import Pca
 from pictolex.vocabulary.sample import Sample
-from pictolex.vocabulary.words import KMeans, VocabularyTree
+from pictolex.vocabulary.words import Vocabulary
 
 _BY_KIND = Field(discriminator="kind")
 _MOST_POUCH_CELLS = 100_000_000
 
 
-def _encodings() -> list[type[Encoding]]:
-    """Every encoding with a kind in `stages/`, so that a new one needs no registering."""
-    modules = (import_module(f"{stages.__name__}.{m.name}") for m in iter_modules(stages.__path__))
-    classes = [own for module in modules for _, own in getmembers(module, isclass)]
-    found = [
-        c for c in classes if issubclass(c, Encoding) and not c.model_fields["kind"].is_required()
+def _every_kind(folder: str, contract: type[Settings], default: str) -> Any:
+    """The union of the kinds that a folder's modules define, so that a new one needs no listing.
+
+    Subfolders hold the compiled code, which planning must not import.
+    """
+    names = [
+        m.name for m in iter_modules(import_module(folder).__path__, f"{folder}.") if not m.ispkg
     ]
-    return list(dict.fromkeys([Histogram, *found]))
+    classes = (own for name in names for _, own in getmembers(import_module(name), isclass))
+    found = {
+        own.model_fields["kind"].default: own
+        for own in classes
+        if issubclass(own, contract) and not own.model_fields["kind"].is_required()
+    }
+    return reduce(or_, ({default: None} | found).values())
 
 
 if TYPE_CHECKING:
+    AnyExtractor = Extractor
+    AnyVocabulary = Vocabulary
     AnyEncoding = Encoding
+    AnyClassifier = Classifier
 else:
-    AnyEncoding = reduce(or_, _encodings())
+    AnyExtractor = _every_kind("pictolex.features", Extractor, "dense")
+    AnyVocabulary = _every_kind("pictolex.vocabulary", Vocabulary, "kmeans")
+    AnyEncoding = _every_kind("pictolex.encoding", Encoding, "histogram")
+    AnyClassifier = _every_kind("pictolex.classifiers", Classifier, "svm")
 
 
-class Chain(Settings):
-    """From an image to its encoding. A section's first kind is its default."""
+class Branch(Settings):
+    """The settings of one chain, from an image to its encoding."""
 
-    features: Annotated[DenseSift | DenseColour | HessianAffine | DifferenceOfGaussians, _BY_KIND]
+    features: Annotated[AnyExtractor, _BY_KIND]
     redundant_regions: RedundantRegions
     pca: Pca
-    vocabulary: Annotated[KMeans | VocabularyTree | GaussianMixture, _BY_KIND]
+    vocabulary: Annotated[AnyVocabulary, _BY_KIND]
     noisy_words: NoisyWords
     pouches: Pouches
     encoding: Annotated[AnyEncoding, _BY_KIND]
     mirror: bool = False
     """Learn from each training image's left-right mirror image too, as far as that helps."""
 
-    def links(self) -> list[Link]:
+    def links(self) -> tuple[Link, ...]:
         """The stages that are switched on, in order."""
         mirror_of = self.features.mirror_module * self.mirror
         require(bool(mirror_of) == self.mirror, "mirror needs features.kind dense or colour.")
@@ -88,30 +96,50 @@ class Chain(Settings):
         return links
 
 
-class Method(Chain):
+class ModelTable(NamedTuple):
+    """A table of a saved model. The classifier's tables have no branch."""
+
+    branch: str | None
+    rule: str
+    stage: Settings
+
+
+class Method(Branch):
     """Everything that turns training images into a model."""
 
-    classifier: Annotated[Svm | Ridge | Ngram, _BY_KIND]
-    join: dict[Annotated[str, Field(pattern=r"^\w[\w-]*$")], Chain] = Field(default_factory=dict)
-    """More chains by name, each given as its changes to this one. `false` removes a preset's."""
+    classifier: Annotated[AnyClassifier, _BY_KIND]
+    join: dict[Annotated[str, Field(pattern=r"^\w[\w-]*$")], Branch] = Field(default_factory=dict)
+    """More branches by name, each given as its changes to this one. `false` removes a preset's."""
 
-    def chains(self) -> dict[str, list[Link]]:
-        """Each branch's links. The main branch's name is empty."""
-        return {"": self.links()} | {name: chain.links() for name, chain in self.join.items()}
+    @property
+    def branches(self) -> dict[str, Branch]:
+        """Each branch by its name. The main branch's is empty."""
+        return {"": self, **self.join}
 
-    def model_tables(self) -> dict[str, Settings]:
-        """The names of the tables that prediction needs, and the stage that fits each."""
-        tables: dict[str, Settings] = dict.fromkeys(self.classifier.fit_rules, self.classifier)
-        for branch, links in self.chains().items():
-            fitters = {wiring.fit_rule: stage for stage, wiring in links}
-            tables |= {
-                table_name(t, branch): fitters[t] for _, wiring in links for t in wiring.tables
-            }
-        return tables
+    def chains(self) -> dict[str, Chain]:
+        """A new, unfitted chain for each branch."""
+        return {name: Chain(branch.links()) for name, branch in self.branches.items()}
+
+    def model_tables(self) -> dict[str, ModelTable]:
+        """The tables that prediction needs, by the names of a model's files."""
+        tables = [ModelTable(None, rule, self.classifier) for rule in self.classifier.fit_rules]
+        for name, branch in self.branches.items():
+            used = {rule for _, wiring in branch.links() for rule in wiring.tables}
+            tables += [
+                ModelTable(name, w.fit_rule, s) for s, w in branch.links() if w.fit_rule in used
+            ]
+        return {table_name(own.rule, own.branch or ""): own for own in tables}
+
+    def model_tables_of(self, fit: Fit) -> dict[str, StoredTable]:
+        """Those tables, from among all that a fit made."""
+        return {
+            name: (fit.classifier if branch is None else fit.chains[branch].tables)[rule]
+            for name, (branch, rule, _) in self.model_tables().items()
+        }
 
     def with_pixel_range(self, measure: Callable[[], tuple[float, float] | None]) -> Self:
         """The method with the images' range in each branch that sets none, measured if needed."""
-        chains: list[Chain] = [self, *self.join.values()]
+        chains = self.branches.values()
         if all(chain.features.pixel_range for chain in chains) or not (measured := measure()):
             return self
 

@@ -7,30 +7,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pictolex.models.chain import Driver, blocks_of, is_blank, joined, table_name, verdicts
 from pictolex.compute.threads import batches, in_parallel, using_threads
 from pictolex.core.errors import InputError, MixedModel
-from pictolex.data.read import UnreadableImage
-from pictolex.models.method import Method
-from pictolex.models.folder import MANIFEST, ModelFolder
-from pictolex.core.stage import Record, Table
+from pictolex.core.records import Record, Table
+from pictolex.core.task import Task
+from pictolex.data.limits import UnreadableImage
 from pictolex.features.extractor import Picture
+from pictolex.models.chain import Encodings
+from pictolex.models.folder import MANIFEST, ModelFolder
+from pictolex.models.method import Method
+from pictolex.models.prediction import Predictor
+from pictolex.models.stored import TableInMemory
 
 ImageLike = str | os.PathLike[str] | np.ndarray
 _BATCH = 16
 
 
 class Answer(NamedTuple):
-    """What a model makes of one image."""
+    """A model's answer for one image."""
 
     image: Any
     status: str
     """`ok`; `blank`, if it gave no features, so the label is only a default; or `unreadable`."""
-    reason: str = ""
-    scores: np.ndarray | None = None
-    predicted: str | None = None
-    score: float | None = None
-    """The winner's margin over the runner-up."""
+    reason: str
+    prediction: Record
+    """The task's decisions, and every class's `scores`. Empty if the image is unreadable."""
 
 
 class Model:
@@ -39,32 +40,27 @@ class Model:
     def __init__(
         self,
         method: Method,
+        task: Task,
         classes: Sequence[str],
         tables: Mapping[str, Table],
         saved: ModelFolder | None = None,
     ) -> None:
-        self.method, self.classes, self.tables, self._saved = method, list(classes), tables, saved
-        self.folder = saved and saved.path
-        chains = method.chains()
-        self.blocks = blocks_of(chains)
-        self.drivers = {
-            branch: Driver(
-                links, {t: tables[table_name(t, branch)] for _, w in links for t in w.tables}
-            )
-            for branch, links in chains.items()
-        }
-        self._encoders = {b: d.from_image(d.links[-1].gives) for b, d in self.drivers.items()}
-        self.score_records = method.classifier.prepare(tables, self.blocks)
+        self.method, self.task, self.classes, self.tables = method, task, list(classes), tables
+        self.folder, self._saved = saved and saved.path, saved
+        self.chains = method.chains()
+        for name, (branch, rule, _) in method.model_tables().items():
+            if branch is not None:
+                self.chains[branch].tables[rule] = TableInMemory(tables[name])
+        encodings = Encodings.of(self.chains)
+        self.blocks, self._encode = encodings.blocks, encodings.transform()
+        self.predictor = Predictor(task, self.classes, method.classifier, tables, self.blocks)
 
     def __reduce__(self) -> tuple:
-        return type(self), (self.method, self.classes, self.tables, self._saved)
+        return type(self), (self.method, self.task, self.classes, self.tables, self._saved)
 
     def encode(self, image: ImageLike) -> Record:
         """One image's blocks."""
-        shared = {"image": Picture(image)}
-        encodings = {branch: encode(shared) for branch, encode in self._encoders.items()}
-        record = joined(encodings)
-        return {name: record[name] for block in self.blocks for name in block.columns}
+        return self._encode({"image": Picture(image)})
 
     def answers(self, images: Iterable[ImageLike], cores: int | None = None) -> Iterator[Answer]:
         """One answer for each path or array, unreadable ones too, as they come."""
@@ -76,19 +72,11 @@ class Model:
         self, images: Iterable[ImageLike], cores: int | None = None
     ) -> np.ndarray:
         """(images, classes) scores. Raises if an image cannot be read."""
-        scores = []
-        for number, answer in enumerate(self.answers(listed(images), cores)):
-            if answer.scores is None:
-                name = f"Image {number}" if isinstance(answer.image, np.ndarray) else answer.image
-                raise InputError(
-                    f"{name} cannot be read: {answer.reason}. Replace it or leave it out."
-                )
-            scores.append(answer.scores)
-        return np.reshape(scores, (-1, len(self.classes)))
+        return np.reshape(self._column("scores", images, cores), (-1, len(self.classes)))
 
     def predict(self, images: Iterable[ImageLike], cores: int | None = None) -> np.ndarray:
         """Each image's label. Raises if an image cannot be read."""
-        return np.array(self.classes, object)[self.decision_function(images, cores).argmax(1)]
+        return np.array(self._column("predicted", images, cores), object)
 
     def search(self, image: ImageLike, top: int = 10) -> dict[str, np.ndarray]:
         """The columns `rank`, `path`, `label` and `score` of the likest training images."""
@@ -108,23 +96,29 @@ class Model:
         self._saved.check_origins({"search_index": index, "training": self.tables["training"]})
         return index
 
+    def _column(self, name: str, images: Iterable[ImageLike], cores: int | None) -> list[Any]:
+        values = []
+        for number, (image, _, reason, prediction) in enumerate(
+            self.answers(listed(images), cores)
+        ):
+            if not prediction:
+                shown = f"Image {number}" if isinstance(image, np.ndarray) else image
+                raise InputError(f"{shown} cannot be read: {reason}. Replace it or leave it out.")
+            values.append(prediction[name])
+        return values
+
     def _answer(self, images: Sequence[ImageLike]) -> list[Answer]:
-        answers, records = [], {}
+        answers, records = {}, {}
         for place, image in enumerate(images):
             try:
                 records[place] = self.encode(image)
-                answers.append(
-                    Answer(image, "blank" if is_blank(records[place], self.blocks) else "ok")
-                )
             except UnreadableImage as error:
-                answers.append(Answer(image, "unreadable", str(error)))
-        if records:
-            scores = self.score_records(list(records.values()))
-            for place, own, winner, margin in zip(records, scores, *verdicts(scores), strict=True):
-                answers[place] = answers[place]._replace(
-                    scores=own, predicted=self.classes[winner], score=float(margin)
-                )
-        return answers
+                answers[place] = Answer(image, "unreadable", str(error), {})
+        columns = self.predictor(list(records.values())) if records else {}
+        for row, place in enumerate(records):
+            own = {name: values[row] for name, values in columns.items()}
+            answers[place] = Answer(images[place], "blank" if own.pop("blank") else "ok", "", own)
+        return [answers[place] for place in range(len(images))]
 
 
 def listed(images: Any) -> list[ImageLike]:
@@ -142,11 +136,11 @@ def load_model(folder: str | os.PathLike[str]) -> Model:
     """Open a folder that `pictolex train` wrote."""
     saved = ModelFolder(folder)
     tables = saved.tables()
-    # A trial image meets every check of shapes and types, before any of the user's does.
+    # Scoring a trial image runs every check of the tables' shapes and types.
     trial = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
     try:
-        model = Model(saved.method, saved.classes, tables, saved)
-        scores = model.score_records([model.encode(trial)])
+        model = Model(saved.method, saved.task, saved.classes, tables, saved)
+        scores = model.predictor.score([model.encode(trial)])
     except InputError:
         raise
     except (ValueError, LookupError, TypeError) as error:

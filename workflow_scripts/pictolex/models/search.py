@@ -12,7 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from pictolex.core.stage import Block, Record, Table
+from pictolex.core.records import Block, Record, Table
 
 _INDEX_BYTES = 400_000_000
 _SHORTEST, _LONGEST = 512, 16_384
@@ -83,7 +83,7 @@ def query_likelihood(
     counts = count_matrix(bags, 1 + max(bag.max(initial=0) for bag in bags)).sqrt()
     asked, counts = counts[[-1]], counts[:-1]
     lengths, overall = counts.sum(1), (counts.sum(0) + 0.5) / (counts.sum() + 0.5 * counts.shape[1])
-    # An image's own counts are trusted as far as a typical image's are many, beside the vocabulary.
+    # Jelinek-Mercer smoothing. The weight grows with the mean number of words an image.
     odds = lengths.mean() / counts.shape[1]
     shared = counts[:, asked.indices].tocoo()
     own = shared.data / lengths[shared.row] / overall[asked.indices[shared.col]]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 
-def telling_words(
+def distinctive_words(
     images: Sequence[np.ndarray], labels: np.ndarray, most: int
 ) -> dict[int, list[int]]:
     """For each label, the words whose frequency is furthest above that in the other classes.
@@ -25,7 +25,7 @@ def telling_words(
     }
 
 
-def telling_phrases(
+def distinctive_phrases(
     pairs: Sequence[np.ndarray], labels: np.ndarray, most: int
 ) -> dict[int, list[tuple[int, int]]]:
     """For each label, the best phrases among each image's (n, 2) neighbouring words.

@@ -7,10 +7,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from pictolex.core.errors import visible
+from pictolex.core.records import Record, kept
+from pictolex.features.extractor import Picture
 from pictolex.models.model import Model
-from pictolex.report.gallery import VIEWED
+from pictolex.models.stored import loaded
+from pictolex.report.gallery import viewer
 from pictolex.report.occlusion import evidence_map
-from pictolex.core.stage import Record, kept
 
 _PANEL, _GAP, _HEAD, _FOOT = 480, 16, 76, 48
 _KEPT, _REDUNDANT, _NOISY = "#00c060", "#ffb000", "#ff3060"
@@ -39,10 +41,9 @@ class Panel:
 
 def draw_explanation(model: Model, path: Path) -> tuple[Image.Image, str]:
     """The picture, and its verdict in words."""
-    driver = model.drivers[""]
-    features: Any = driver.links[0].stage
-    image = features.pixels({"image": path}, colour=True)
-    record = driver.from_image(VIEWED)({"image": path})
+    picture, features = Picture(path), model.chains[""].extractor
+    image = features.pixels(picture, colour=True)
+    record = viewer(model.chains[""]).transform()({"image": picture})
     record["xy"] = np.column_stack([record["x"], record["y"]]).astype(float)
     scores = model.decision_function([path])[0]
     first, second = np.argsort(-scores, kind="stable")[:2]
@@ -101,14 +102,14 @@ def _one_scale(record: Record) -> np.ndarray:
 
 
 def _arrangement(image: np.ndarray, record: Record, model: Model) -> tuple[Panel, str, str]:
-    panel, driver = Panel(image), model.drivers[""]
-    reader: Any = driver.links[-1].stage
-    if driver.links[-1].wiring.rule == "sentences" and reader.axis != "grid":
-        order = reader.reading_order(record, driver.fitted)["sentences"][0]
+    panel, chain = Panel(image), model.chains[""]
+    reader: Any = chain.links[-1].stage
+    if chain.links[-1].wiring.rule == "sentences" and reader.axis != "grid":
+        order = reader.reading_order(record, loaded(chain.tables))["sentences"][0]
         for place, region in enumerate(order):
             colour = _COOL + (_WARM - _COOL) * place // max(len(order) - 1, 1)
             panel.square(record["xy"][region], 5 / panel.zoom, tuple(colour.tolist()))
-        for angle in reader.angles(record, driver.fitted):
+        for angle in reader.angles(record, loaded(chain.tables)):
             ahead, aside = np.array(
                 [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
             )
@@ -132,7 +133,7 @@ def _arrangement(image: np.ndarray, record: Record, model: Model) -> tuple[Panel
     for region, own in zip(regions, ids, strict=True):
         panel.square(record["xy"][region], side, (*palette[own], 150))
     how = "\nThey are read along each row and down each column." * (
-        driver.links[-1].wiring.rule == "sentences"
+        chain.links[-1].wiring.rule == "sentences"
     )
     return panel, name.capitalize(), f"One colour for each of {len(set(ids)):,} {name}.{how}"
 

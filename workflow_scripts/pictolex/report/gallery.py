@@ -1,4 +1,4 @@
-"""Example patches of each class's most telling words, pouches and phrases."""
+"""Example patches of each class's most distinctive words, pouches and phrases."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from pictolex.models.chain import Driver
 from pictolex.compute.threads import in_parallel
+from pictolex.core.records import MASKS, PLACES, Record, kept
+from pictolex.core.training import Training
+from pictolex.models.chain import Chain, Load, Reader
+from pictolex.models.stored import loaded
+from pictolex.report.distinctive import distinctive_phrases, distinctive_words
 from pictolex.report.pictures import patch, strip
-from pictolex.report.distinctive import telling_phrases, telling_words
-from pictolex.core.stage import MASKS, PLACES, Record, Training, kept
 
 MOST_CLASSES = 120
-VIEWED = {*PLACES, *MASKS, "grids", "shapes", "words", "pouches", "pouch_regions"}
-"""The columns that say what lies where, of which a chain has some."""
+_VIEWED = {*PLACES, *MASKS, "grids", "shapes", "words", "pouches", "pouch_regions"}
 _PIXEL_BUDGET = 300_000_000  # What may be decoded for one method.
 _FEW_CLASSES = 20
 
@@ -38,21 +39,30 @@ class Entry(NamedTuple):
     rows: list[int]
 
 
-def gallery(driver: Driver, training: Training, pixels: float) -> dict[str, dict[str, list[Any]]]:
+def viewer(chain: Chain) -> Reader:
+    """How to read the columns that say what lies where."""
+    return chain.reader(sorted(_VIEWED & {name for link in chain.links for name in link.gives}))
+
+
+def gallery(
+    chain: Chain, training: Training, load: Load, pixels: float
+) -> dict[str, dict[str, list[Any]]]:
     """For `words`, `pouches` and `phrases`, each class's best as a name and a picture.
 
     `pixels` is the mean size of an image file, which bounds how many are looked at.
     """
-    features: Any = driver.links[0].stage
+    features = chain.extractor
     classes = min(len(training.classes), MOST_CLASSES)
     decodable = max(1, int(_PIXEL_BUDGET / pixels / classes))
     each = min(decodable, max(3, 60 // classes)) if features.streamed else min(1200 // classes, 100)
     rows = np.sort(
-        np.concatenate([np.flatnonzero(training.labels == c)[:each] for c in range(classes)])
+        np.concatenate([np.flatnonzero(training.strata == c)[:each] for c in range(classes)])
     )
-    columns = sorted(VIEWED & {name for link in driver.links for name in link.gives})
-    records, labels = list(driver.read(list(training.images[rows]), columns)), training.labels[rows]
-    found = {kind: list(map(find, records)) for kind, find in _finders(driver).items()}
+    records, labels = (
+        list(viewer(chain).open(load)(list(training.images[rows]))),
+        training.strata[rows],
+    )
+    found = {kind: list(map(find, records)) for kind, find in _finders(chain).items()}
     entries = [e for kind in found for e in _best(kind, found[kind], labels, decodable)]
 
     wanted = defaultdict(list)
@@ -62,7 +72,7 @@ def gallery(driver: Driver, training: Training, pixels: float) -> dict[str, dict
 
     def cut_out(row: int) -> dict[int, list[Image.Image]]:
         record, patches = records[row], {}
-        image = Image.fromarray(features.pixels({"image": driver.load(record["sha256"])}, True))
+        image = Image.fromarray(features.pixels(load(record["sha256"]), True))
         for number in wanted[row]:
             own = found[entries[number].kind][row]
             matches = _matches(own, entries[number].name)
@@ -86,9 +96,9 @@ def _best(
     """Each class's leading entries that occur among its first `decodable` images."""
     most, patches = (3, 6) if labels.max() < _FEW_CLASSES else (1, 4)
     ranked: Mapping[int, Sequence[Any]] = (
-        telling_phrases([own.names for own in found], labels, 10 * most)
+        distinctive_phrases([own.names for own in found], labels, 10 * most)
         if kind == "phrases"
-        else telling_words([own.names.ravel() for own in found], labels, 10 * most)
+        else distinctive_words([own.names.ravel() for own in found], labels, 10 * most)
     )
     for label, names in ranked.items():
         pool = np.flatnonzero(labels == label)[:decodable].tolist()
@@ -104,11 +114,13 @@ def _matches(found: Occurrences, name: np.ndarray) -> np.ndarray:
     return np.flatnonzero((found.names == name).all(1))
 
 
-def _finders(driver: Driver) -> dict[str, Callable[[Record], Occurrences]]:
+def _finders(chain: Chain) -> dict[str, Callable[[Record], Occurrences]]:
     """How to find each kind of thing that the chain has."""
     stages: dict[str, Any] = {
-        wiring.rule or wiring.fit_rule: stage for stage, wiring in driver.links
+        wiring.rule or wiring.fit_rule: stage for stage, wiring in chain.links
     }
+
+    tables = loaded(chain.select(chain.links[-1].wiring.tables))
 
     def words(record: Record) -> Occurrences:
         regions = np.arange(len(record["words"]))[kept(record), None]
@@ -119,7 +131,7 @@ def _finders(driver: Driver) -> dict[str, Callable[[Record], Occurrences]]:
         return Occurrences(record["pouches"][:, None], record["pouch_regions"][:, None], window)
 
     def phrases(record: Record) -> Occurrences:
-        lines = next(iter(stages["sentences"].reading_order(record, driver.fitted).values()))
+        lines = next(iter(stages["sentences"].reading_order(record, tables).values()))
         pairs = [np.column_stack([line[:-1], line[1:]]) for line in lines]
         regions = np.concatenate([*pairs, np.empty((0, 2), int)])
         return Occurrences(record["words"][regions], regions)

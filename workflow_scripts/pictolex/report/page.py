@@ -12,7 +12,11 @@ from pictolex.report import charts
 def render(**content: Any) -> str:
     """The page as text. Everything that is not `Markup` is escaped."""
     environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {
         "percent": lambda share: f"{100 * share:.1f}",
@@ -20,5 +24,4 @@ def render(**content: Any) -> str:
         "count": lambda number: f"{number:,}",
         "plain": lambda value: json.dumps(value, ensure_ascii=False).replace('"', ""),
     }
-    template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
-    return template.render(dots=charts.dots, **content)
+    return environment.get_template("page.html").render(dots=charts.dots, **content)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from pictolex.data.read import read_image
+from pictolex.features.extractor import Picture
 
 THUMBNAIL_SIDE, PATCH_SIDE = 144, 40
 
@@ -19,9 +19,9 @@ def data_url(picture: Image.Image) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def thumbnail(data: bytes) -> str:
-    """A small copy of an image file."""
-    return data_url(Image.fromarray(read_image(data, max_side=THUMBNAIL_SIDE, colour=True)))
+def thumbnail(picture: Picture) -> str:
+    """A small copy of an image."""
+    return data_url(Image.fromarray(picture.read(max_side=THUMBNAIL_SIDE, colour=True)))
 
 
 def patch(image: Image.Image, centre: Sequence[float], shape: np.ndarray) -> Image.Image:

@@ -8,7 +8,7 @@ from pictolex.report.charts import COLOURS, Point, curves
 _MOST_ROWS = 200
 
 
-def sweep_section(results: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def sweep_section(results: Sequence[dict[str, Any]], title: str) -> dict[str, Any]:
     """From one method's summaries, each with its `point`, `mean` and `spread`."""
     names = list(dict.fromkeys(name for result in results for name in result["point"]))
     values = {name: list(dict.fromkeys(r["point"].get(name) for r in results)) for name in names}
@@ -32,5 +32,5 @@ def sweep_section(results: Sequence[dict[str, Any]]) -> dict[str, Any]:
             point = Point(result["point"][x], result["mean"], result["spread"] or 0)
             series.setdefault("" if tied else ", ".join(others), []).append(point)
         if len(values[x]) > 1 and len(series) <= len(COLOURS):
-            section["chart"] = curves(series, x, "mean per-class accuracy")
+            section["chart"] = curves(series, x, title)
     return section

@@ -14,13 +14,8 @@ The last term is for language models: a large class gains most on images that ar
 The four numbers minimise the class-balanced cross-entropy of held-out scores.
 """
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
-Correction = dict[str, list[float]]
-"""For each class a `scale` for d, a `slope` for u and an `offset`, or nothing if none is needed."""
 _EVEN = 1.2  # Classes whose sizes differ by less than this factor need no correction.
 _ASSUMED_SEPARATION = 2.0  # In standard deviations.
 _PRIOR, _PRECISION = np.array([1.0, 0, 0, 0, 0]), np.array([0.25, 0.5, 0.05, 0.05, 0.5])
@@ -32,7 +27,9 @@ def is_uneven(sizes: np.ndarray) -> bool:
     return bool(sizes.max() > _EVEN * sizes.min())
 
 
-def fit_correction(scores: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> Correction:
+def fit_correction(
+    scores: np.ndarray, labels: np.ndarray, sizes: np.ndarray
+) -> dict[str, list[float]]:
     """From some images' held-out (images, classes) scores, and each class's training images."""
     if not is_uneven(sizes) or len(labels) < 2:
         return {}
@@ -54,15 +51,6 @@ def fit_correction(scores: np.ndarray, labels: np.ndarray, sizes: np.ndarray) ->
     scale, slope = np.maximum(1 + a * size, 0.1), 1 + e * size
     offset = (c - scale) * mean_lead + (b * spread - e * mean_level) * size
     return {"scale": scale.tolist(), "slope": slope.tolist(), "offset": offset.tolist()}
-
-
-def corrected(scores: np.ndarray, correction: Mapping[str, Any] | None) -> np.ndarray:
-    """(images, classes) scores after a correction, if there is one."""
-    if not correction:
-        return scores
-    own = {name: np.array(values, scores.dtype) for name, values in correction.items()}
-    levels = scores.mean(1, keepdims=True)
-    return own["scale"] * (scores - levels) + own["slope"] * levels + own["offset"]
 
 
 def _with_every_class(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

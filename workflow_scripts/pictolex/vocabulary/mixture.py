@@ -4,8 +4,10 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from pictolex.core.stage import Table, Training
-from pictolex.vocabulary.words import KMeans, as_bytes, mirror_of
+from pictolex.core.records import Table
+from pictolex.core.training import Training
+from pictolex.vocabulary.kmeans import KMeans
+from pictolex.vocabulary.words import as_bytes, mirror_of
 
 
 class GaussianMixture(KMeans):

@@ -3,17 +3,9 @@
 import numpy as np
 from pydantic import Field
 
-from pictolex.core.stage import (
-    PLACES,
-    Fitted,
-    Stage,
-    Table,
-    Training,
-    Transform,
-    Upstream,
-    Wiring,
-    relative_places,
-)
+from pictolex.core.records import PLACES, Fitted, Table, Transform, relative_places
+from pictolex.core.stage import Stage, Upstream, Wiring
+from pictolex.core.training import Training
 from pictolex.vocabulary.sample import require_descriptors
 
 
@@ -37,8 +29,8 @@ class Pca(Stage):
         )
 
     def fit(self, training: Training) -> Table:
-        from pictolex.vocabulary.mirror import Mirror
         from pictolex.vocabulary.algorithms.pca import principal_axes
+        from pictolex.vocabulary.mirror import Mirror
 
         sample = training.fitted["sample"]
         require_descriptors(sample, 2, "PCA")

@@ -6,7 +6,9 @@ from importlib import import_module
 import numpy as np
 
 from pictolex.core.errors import InputError
-from pictolex.core.stage import PLACES, Stage, Table, Training, Upstream, Wiring, relative_places
+from pictolex.core.records import PLACES, Table, relative_places
+from pictolex.core.stage import Stage, Upstream, Wiring
+from pictolex.core.training import Training
 
 _IMAGES = 1000
 _PER_IMAGE = 250  # A larger sample draws on more images, and not more on each.

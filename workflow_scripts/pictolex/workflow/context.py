@@ -1,44 +1,35 @@
-"""What a task is given: its step's spec, the results folder, and a way to write its result."""
+"""What a running step is given: the results folder, and the means to write its result."""
 
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pictolex import parquet
-from pictolex.core.errors import InputError
-from pictolex.core.files import read_json, replacing
-from pictolex.data.hashes import read_verified
-from pictolex.workflow.jobs import libraries_step
+from pictolex.core.errors import ChangedCode
+from pictolex.core.files import replacing
 from pictolex.core.provenance import code_digest, edited_files
-from pictolex.core.stage import Table
+from pictolex.core.records import Table
+from pictolex.workflow.screen import say
 
 Item = TypeVar("Item")
 _PROGRESS_SECONDS = 10
 
 
-class Job:
-    """One step being run."""
+class Context:
+    """One job, as it runs."""
 
-    def __init__(self, root: Path, output: Path, spec: dict[str, Any]) -> None:
-        self.root, self.output, self.rule = root, output, spec["rule"]
-        self.settings, self.details, self.inputs = spec["settings"], spec["details"], spec["inputs"]
-        self._origin = {"rule": self.rule, "settings": self.settings, "inputs": self.inputs}
-        self._start, self._spec = time.perf_counter(), spec
+    def __init__(self, output: Path, spec: Mapping[str, Any]) -> None:
+        self.root, self.output, self._spec = output.parents[2], output, spec
+        self._start = time.perf_counter()
 
     def check_code(self) -> None:
-        """Stop unless this process runs the code and libraries that the step's key was made of."""
+        """Stop unless this process runs the code and libraries that the key was made of."""
         modules = self._spec["modules"]
-        if not modules:
-            return
-        # In this order, so that the digest is of files that are then seen to be untouched.
+        # Digest first: the check that follows then covers the files as the digest read them.
         if self._spec["code"] != code_digest(modules) or edited_files(modules):
-            # An upgraded conda environment must be listed again.
-            (self.root / libraries_step().output).unlink(missing_ok=True)
-            raise InputError(
+            raise ChangedCode(
                 "The code or libraries of a job are not those that the run began with, so its "
                 "result was not kept. Run the same command again. All nodes need one installation."
             )
@@ -49,14 +40,6 @@ class Job:
         with replacing(self.output) as temporary:
             yield temporary
             self.check_code()
-
-    def read(self, path: str, columns: list[str] | None = None) -> Table:
-        """An earlier step's table."""
-        return parquet.read_table(self.root / path, columns)
-
-    def notes(self, path: str) -> dict[str, Any]:
-        """An earlier step's notes."""
-        return parquet.read_notes(self.root / path)
 
     def write(self, table: Table) -> None:
         """Store the result."""
@@ -70,25 +53,9 @@ class Job:
         def timed_notes() -> dict[str, Any]:
             return {**notes(), "seconds": time.perf_counter() - self._start}
 
+        origin = {name: self._spec[name] for name in ("rule", "settings", "inputs")}
         with self.writing() as temporary:
-            parquet.write_parts(temporary, parts, timed_notes, self._origin)
-
-    @cached_property
-    def listing(self) -> dict[str, Any]:
-        """The study's `entries` and their `hashes`."""
-        return read_json(self.root / self.details["listing"])
-
-    @cached_property
-    def _files(self) -> dict[str, str]:
-        if "files" in self.details:
-            return self.details["files"]
-        return dict(
-            zip(self.listing["hashes"], (e[1] for e in self.listing["entries"]), strict=True)
-        )
-
-    def image(self, digest: str) -> bytes:
-        """An image file's bytes."""
-        return read_verified(self._files[digest], digest)
+            parquet.write_parts(temporary, parts, timed_notes, origin)
 
     def progress(self, items: Iterable[Item], total: int) -> Iterator[Item]:
         """The items, with a line on screen now and then if they take long."""
@@ -96,6 +63,5 @@ class Job:
         for done, item in enumerate(items):
             if time.monotonic() > due:
                 due = time.monotonic() + _PROGRESS_SECONDS
-                clear_line = "\r\x1b[K" if sys.stderr.isatty() else ""
-                print(f"{clear_line}  {self.rule}: {done:,} of {total:,} images", file=sys.stderr)
+                say(f"  {self._spec['rule']}: {done:,} of {total:,} images")
             yield item

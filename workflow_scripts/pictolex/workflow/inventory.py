@@ -8,12 +8,17 @@ from functools import cached_property
 from pathlib import Path
 
 from pictolex.core.errors import InputError
+from pictolex.core.files import write_json
+from pictolex.core.provenance import digest
+from pictolex.core.task import Task
 from pictolex.data.entry import Entry
 from pictolex.data.find import find_images
 from pictolex.data.hashes import hash_files
 from pictolex.data.levels import PixelRange
 from pictolex.data.shared_range import Member, shared_range
-from pictolex.core.provenance import digest
+from pictolex.tasks.classification import Classification
+from pictolex.workflow.jobs import spec_name
+from pictolex.workflow.sources import Listing, Shard
 from pictolex.workflow.study import Study
 
 NAMED_SETS = ("demo", "caltech101")
@@ -25,6 +30,9 @@ _SHARD_SIZE, _LEAST_BITS = 512, 2
 class Inventory:
     """`hashes[i]` belongs to `entries[i]`. With `remember`, what is measured is kept in `cache`."""
 
+    name: str
+    """The folder, table or named set."""
+    task: Task
     entries: list[Entry]
     hashes: list[str]
     cache: Path
@@ -36,10 +44,20 @@ class Inventory:
         return dict(sorted(zip(self.hashes, (entry.file for entry in self.entries), strict=True)))
 
     @cached_property
-    def shards(self) -> dict[str, dict[str, str]]:
-        """`files`, cut by the hashes' leading bits. Each shard is under a digest of its hashes."""
-        cuts = _halve(list(self.files), 0, 0)
-        return {digest(cut): {image: self.files[image] for image in cut} for cut in cuts if cut}
+    def shards(self) -> list[Shard]:
+        """`files`, cut by the hashes' leading bits."""
+        cuts = filter(None, _halve(list(self.files), 0, 0))
+        return [Shard(digest(cut), {image: self.files[image] for image in cut}) for cut in cuts]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Each entry's label."""
+        return [entry.label for entry in self.entries]
+
+    @cached_property
+    def sides(self) -> list[str]:
+        """Each entry's side of a ready-made split, or ""."""
+        return [entry.split for entry in self.entries]
 
     @cached_property
     def identity(self) -> str:
@@ -47,14 +65,19 @@ class Inventory:
         return digest([self.hashes, [(e.path, e.label, e.split, e.group) for e in self.entries]])
 
     @cached_property
-    def listing(self) -> str:
+    def listing(self) -> Listing:
         """Where jobs find the entries and hashes."""
-        return f"cache/specs/files-{digest([self.identity, list(self.files.values())])}.json"
+        return Listing(spec_name(f"files-{digest([self.identity, list(self.files.values())])}"))
+
+    def write_listing(self) -> None:
+        """Leave them there."""
+        listed = {"entries": self.entries, "hashes": self.hashes}
+        write_json(self.cache.parent / self.listing.name, listed)
 
     @cached_property
     def counts(self) -> dict[str, int]:
         """The number of files in each class."""
-        return dict(sorted(Counter(entry.label for entry in self.entries).items()))
+        return dict(sorted(Counter(self.labels).items()))
 
     @cached_property
     def pixel_range(self) -> PixelRange | None:
@@ -76,13 +99,17 @@ def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inv
         label_from=study.label_from,
         skip=[out],
     )
-    if (classes := len({entry.label for entry in entries})) > MOST_CLASSES:
+    task, labels = Classification(), [entry.label for entry in entries]
+    task.check(labels, [entry.split for entry in entries])
+    if (classes := len(task.classes(labels))) > MOST_CLASSES:
         raise InputError(
             f"The images have {classes:,} different labels, and the limit is {MOST_CLASSES:,}. "
             "Check that the labels are classes and not names, or choose some with `classes`."
         )
     files, cache = [entry.file for entry in entries], out / "cache"
-    return Inventory(entries, hash_files(files, cache / "hashes.json", remember), cache, remember)
+    name = study.images if study.images in NAMED_SETS else str(source.resolve())
+    hashes = hash_files(files, cache / "hashes.json", remember)
+    return Inventory(name, task, entries, hashes, cache, remember)
 
 
 def _halve(hashes: Sequence[str], bits: int, value: int) -> Iterator[Sequence[str]]:

@@ -1,124 +1,119 @@
-"""A step: one job's work, named by a hash of all that its result depends on."""
+"""Jobs: steps with a rule, named by a hash of all that their result depends on."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pictolex import snakefile
 from pictolex.core.provenance import code_digest, digest
+from pictolex.models.stored import Output
+from pictolex.workflow.specs import Encoder
 
-_ENDINGS = {"report": ".html", "dataset": "", "libraries": ".json"}
-
-
-def output_of(rule: str, key: str) -> str:
-    """Where a step's result lies in the results folder."""
-    return f"cache/{rule}/{key}{_ENDINGS.get(rule, '.parquet')}"
+if TYPE_CHECKING:
+    from pictolex.workflow.context import Context
 
 
-def spec_of(key: str) -> str:
-    """Where the job finds what to do."""
-    return f"cache/specs/{key}.json"
+class Step:
+    """What a job does. Each kind is a frozen dataclass, whose fields are the job's whole input.
+
+    Every `Output` in the fields is an input of the job. The fields and the code of their types make
+    its key, except for fields with `compare=False`, which only say where things lie.
+    """
+
+    suffix = ".parquet"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What the result's file records of the step."""
+        return {}
+
+    @property
+    def decodes(self) -> bool:
+        """Whether it works from pixels, which is slow and spreads well over threads."""
+        return False
+
+    def run(self, context: "Context") -> None:
+        """Write the result."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    """`task` is the job's function, as `module:name` under `pictolex.tasks`."""
+class Job:
+    """A planned step."""
 
-    rule: str
-    key: str
-    task: str
-    inputs: tuple["Step", ...] = ()
-    settings: dict[str, Any] = field(default_factory=dict)
-    """Stored with the result."""
-    details: dict[str, Any] = field(default_factory=dict)
-    """What else the job needs. Paths are relative to the results folder."""
-    images: int = 0
-    decodes: bool = False
-    """Whether the job works from pixels, which is slow and spreads well over threads."""
-    modules: tuple[str, ...] = ()
-    """The code that the job and those before it run."""
-    code: str = ""
+    step: Step
+    output: Output
+    inputs: tuple["Job", ...]
+    images: int
+    """How many images it works on, which sets its memory and time."""
+    is_shard: bool
+    modules: tuple[str, ...]
+    """The code that it and the jobs before it run."""
+    code: str
     """The digest of that code when the key was made."""
 
     @property
-    def output(self) -> str:
-        """The result's path in the results folder."""
-        return output_of(self.rule, self.key)
-
-    def spec(self) -> dict[str, Any]:
-        """The step as its job and its rule read it."""
-        return vars(self) | {"inputs": [step.output for step in self.inputs]}
+    def key(self) -> str:
+        """The name of its result."""
+        return Path(self.output.name).stem
 
 
-class Steps:
-    """Makes steps, and hands out the same one for the same work.
+def output_name(rule: str, key: str, suffix: str) -> str:
+    """Where a job's result lies in the results folder."""
+    return f"cache/{rule}/{key}{suffix}"
+
+
+def spec_name(key: str) -> str:
+    """Where a job finds what to do."""
+    return f"cache/specs/{key}.json"
+
+
+class Jobs:
+    """Makes jobs of steps. Equal steps get the same job.
 
     `versions` are those of the jobs' libraries, if jobs run in an environment of their own.
     """
 
-    def __init__(self, versions: Mapping[str, str] | None = None) -> None:
+    def __init__(self, root: Path, versions: Mapping[str, str] | None = None) -> None:
+        self._root, self._encoder = root, Encoder(with_locations=False)
         self._code_digest = cache(partial(code_digest, versions=versions))
-        self._made: dict[str, Step] = {}
+        self._made: dict[Output, Job] = {}
+
+    def __getitem__(self, output: Output) -> Job:
+        return self._made[output]
 
     def add(
-        self,
-        rule: str,
-        task: str,
-        settings: dict[str, Any],
-        inputs: Iterable[Step] = (),
-        identity: Any = None,
-        modules: Iterable[str] = (),
-        **rest: Any,
-    ) -> Step:
-        """`identity` is whatever decides the result besides the code, settings and inputs.
-
-        `modules` are those of the stages that the job runs.
-        """
-        inputs = tuple(dict.fromkeys(inputs))
-        used = {f"pictolex.tasks.{task.partition(':')[0]}", *modules}
-        modules = tuple(sorted(used.union(*(step.modules for step in inputs))))
+        self, rule: str, step: Step, images: int = 0, is_shard: bool = False, key: str = ""
+    ) -> Output:
+        """Where the step's result will lie. A `key` replaces the one that the step would get."""
+        encoded, outputs, used = self._encoder(step)
+        inputs = tuple(self._made[output] for output in outputs)
+        modules = tuple(sorted(used.union(*(job.modules for job in inputs))))
         code = self._code_digest(modules)
-        key = digest([rule, task, code, settings, identity, [step.key for step in inputs]])
-        step = Step(rule, key, task, inputs, settings, modules=modules, code=code, **rest)
-        return self._made.setdefault(key, step)
+        output = Output(output_name(rule, key or digest([encoded, code]), step.suffix), self._root)
+        self._made.setdefault(output, Job(step, output, inputs, images, is_shard, modules, code))
+        return output
+
+    def with_ancestors(self, outputs: Iterable[Output]) -> tuple[Output, ...]:
+        """The outputs and all that they depend on, each once, with inputs first."""
+        found: dict[Output, None] = {}
+
+        def visit(job: Job) -> None:
+            if job.output not in found:
+                for earlier in job.inputs:
+                    visit(earlier)
+                found[job.output] = None
+
+        for output in outputs:
+            visit(self._made[output])
+        return tuple(found)
 
 
-def libraries_step() -> Step:
-    """The step that lists the versions in the conda environment, for the other steps' keys."""
-    return Step("libraries", digest(conda_environment().read_text()), "libraries:libraries")
-
-
-def dataset_step(steps: Steps, name: str) -> Step:
-    """The step that makes a named set of images."""
-    return steps.add("dataset", "dataset:dataset", {"name": name})
-
-
-def conda_environment() -> Path:
-    """The file that says what jobs compute with under `--sdm conda`."""
-    return Path(snakefile()).parent / "envs/pictolex.yaml"
-
-
-def with_ancestors(steps: Iterable[Step]) -> list[Step]:
-    """The steps and all that they depend on, each once, with inputs first."""
-    found: dict[Step, None] = {}
-
-    def visit(step: Step) -> None:
-        if step not in found:
-            for earlier in step.inputs:
-                visit(earlier)
-            found[step] = None
-
-    for step in steps:
-        visit(step)
-    return list(found)
-
-
-def steps_ahead(ordered: list[Step]) -> dict[Step, int]:
-    """For each of some steps, listed inputs first, the longest chain of those that wait for it."""
+def jobs_ahead(ordered: list[Job]) -> dict[Job, int]:
+    """For jobs that are listed inputs first, the longest line of jobs that wait for each."""
     ahead = dict.fromkeys(ordered, 0)
-    for step in reversed(ordered):
-        for earlier in step.inputs:
-            ahead[earlier] = max(ahead[earlier], ahead[step] + 1)
+    for job in reversed(ordered):
+        for earlier in job.inputs:
+            ahead[earlier] = max(ahead[earlier], ahead[job] + 1)
     return ahead

@@ -17,7 +17,7 @@ def import_package() -> None:
     assert spec and spec.loader
     sys.modules["pictolex"] = module_from_spec(spec)
     spec.loader.exec_module(sys.modules["pictolex"])
-    __import__("pictolex.core.provenance")  # It notes the state of the source before any more is run.
+    __import__("pictolex.core.provenance")  # It notes the files' state before more are imported.
 
 
 def hand_over(address: str, arguments: list[str]) -> int | None:

@@ -1,44 +1,163 @@
-"""From a study to its steps. Methods, repeats and sweep points share equal steps by their keys."""
+"""From a study to its jobs. Methods, repeats and sweep points share equal jobs by their keys."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from pictolex.core.provenance import digest
 from pictolex.data.levels import PixelRange
-from pictolex.data.split import check_counts
+from pictolex.models.chain import Encodings, table_name
+from pictolex.models.fitting import Fit, FitClassifier, FitStage, StoreColumns, fit_method
+from pictolex.models.stored import Output, Shards
+from pictolex.report.results import RunResults, VariantResults
+from pictolex.workflow import results
 from pictolex.workflow.inventory import Inventory
-from pictolex.workflow.runs import Run, RunPlanner
-from pictolex.workflow.jobs import Step, Steps, with_ancestors
+from pictolex.workflow.jobs import Jobs, Step
+from pictolex.workflow.steps.images import Catalogue, Examine
+from pictolex.workflow.steps.publish import Publish, PublishModels, SavedModel
+from pictolex.workflow.steps.report import Report
+from pictolex.workflow.steps.scores import AllPredictions, AllSplits, Scores
+from pictolex.workflow.steps.setup import ListLibraries, MakeDataset, conda_environment
+from pictolex.workflow.steps.splits import DrawSplit, UseAll
+from pictolex.workflow.steps.stages import Apply, Extract, Index, Learn, Predict
 from pictolex.workflow.study import Study, Variant
 
 
-class Plan:
-    """A study's steps, made as they are asked for."""
+def add_libraries(jobs: Jobs) -> Output:
+    """The job that lists the versions in the conda environment."""
+    return jobs.add("libraries", ListLibraries(), key=digest(conda_environment().read_text()))
 
-    def __init__(self, study: Study, inventory: Inventory, steps: Steps) -> None:
-        self.study, self.inventory, self._add = study, inventory, steps.add
-        self._planner = RunPlanner(inventory, steps)
-        self.images = self._planner.images
+
+def add_dataset(jobs: Jobs, name: str) -> Output:
+    """The job that makes a named set of images."""
+    return jobs.add("dataset", MakeDataset(name))
+
+
+@dataclass(frozen=True)
+class Run:
+    """One variant on one split."""
+
+    variant: Variant
+    repeat: int
+    split: Output
+    fit: Any
+    """A `Fit` whose tables are all outputs of jobs."""
+    last: Output
+    """The prediction, or for a model, its search index."""
+
+    @property
+    def results(self) -> RunResults:
+        """What the result tables and the report need to know of it."""
+        name, point, training = (
+            self.variant.name,
+            self.variant.point,
+            self.fit.classifier["training"],
+        )
+        return RunResults(name, point, self.repeat, self.split, training, self.last)
+
+
+class Plan:
+    """A study's jobs, made as they are asked for."""
+
+    def __init__(self, study: Study, inventory: Inventory, jobs: Jobs) -> None:
+        self.study, self.inventory, self.jobs, self.task = study, inventory, jobs, inventory.task
         self.pixel_range: PixelRange | None = None
         """The range of the deep images, once a method has needed it."""
+        examined = [
+            jobs.add("examine", Examine(shard), len(shard.files), is_shard=True)
+            for shard in inventory.shards
+        ]
+        self.images = self.add(
+            "images", Catalogue(tuple(examined), inventory.identity, inventory.listing)
+        )
+
+    def add(self, rule: str, step: Step, runs: int = 1) -> Output:
+        """A job that works on all the images, once for each of some runs."""
+        return self.jobs.add(rule, step, len(self.inventory.files) * runs)
+
+    def publication(self, rule: str, only: str | None = None) -> Step:
+        """The last step of `publish` or `publish_models`. The latter may have `only` one method."""
+        signature = results.signature(self.inventory.name, list(self.inventory.files))
+        if rule == "publish":
+            links = {name: output for run in self.runs for name, output in self._links(run).items()}
+            return Publish(self.task, self.results, links, self._variants, signature)
+        models = tuple(self._model(self._ranged(own)) for own in self.study.trained(only))
+        every = self.jobs.with_ancestors(table for own in models for table in own.tables.values())
+        return PublishModels(self.task, models, self.images, every, signature)
 
     @cached_property
     def runs(self) -> list[Run]:
         """Every variant on every one of its splits."""
-        _, _, labels, sides, _ = zip(*self.inventory.entries, strict=True)
         for split in dict.fromkeys(variant.split for variant in self.study.variants):
-            check_counts(labels, sides, train=split.train, folds=split.folds)
-        return [
-            self._planner.tested(self._ranged(variant), repeat, self.study.training_accuracy)
-            for variant in self.study.variants
-            for repeat in range(variant.split.runs)
-        ]
+            self.task.check_split(self.inventory.labels, self.inventory.sides, split)
+        variants = map(self._ranged, self.study.variants)
+        return [self._tested(own, repeat) for own in variants for repeat in range(own.split.runs)]
 
-    def models(self, only: str | None) -> list[Run]:
-        """The methods that `train` fits, each on all the training images."""
-        return [self._planner.trained(self._ranged(own)) for own in self.study.trained(only)]
+    @cached_property
+    def results(self) -> dict[str, Output]:
+        """The result tables and the report, by their published names."""
+        variants = {run.variant.folder: run.variant for run in self.runs}
+        methods = {
+            "methods": {name: v.method.model_dump(mode="json") for name, v in variants.items()}
+        }
+        distinct = dict.fromkeys(variant.split for variant in variants.values())
+        splits = {"splits": [split.model_dump() for split in distinct]}
+        runs, count = tuple(run.results for run in self.runs), len(self.runs)
+        scores = self.add("scores", Scores(self.task, runs, methods | splits), count)
+        report = Report(self.task, self._variants, self.images, scores, self.inventory.listing)
+        return {
+            "images.parquet": self.images,
+            "splits.parquet": self.add("all_splits", AllSplits.of(runs, splits), count),
+            "predictions.parquet": self.add(
+                "all_predictions", AllPredictions(runs, methods), count
+            ),
+            "scores.parquet": scores,
+            "report.html": self.add("report", report, count),
+        }
+
+    @cached_property
+    def _variants(self) -> tuple[VariantResults, ...]:
+        by_variant = defaultdict(list)
+        for run in self.runs:
+            by_variant[run.variant.folder].append(run)
+        return tuple(
+            VariantResults(
+                {"split": variant.split.model_dump(), **variant.method.model_dump(mode="json")},
+                tuple(run.results for run in runs),
+                self.jobs.with_ancestors(run.last for run in runs),
+                runs[0].fit.chains[""],
+            )
+            for runs in by_variant.values()
+            for variant in [runs[0].variant]
+        )
+
+    def _tested(self, variant: Variant, repeat: int) -> Run:
+        settings = variant.split.model_dump(exclude={"repeats"}) | {"repeat": repeat}
+        split = self.add("split", DrawSplit(self.task, self.images, settings))
+        fit: Any = self._fit(variant, split)
+        step = Predict(
+            self.task,
+            split,
+            self.inventory.listing,
+            Encodings.of(fit.chains),
+            variant.method.classifier,
+            fit.classifier,
+            self.study.training_accuracy,
+        )
+        return Run(variant, repeat, split, fit, self.add("prediction", step))
+
+    def _model(self, variant: Variant) -> SavedModel:
+        split = self.add("split", UseAll(self.task, self.images, variant.split.seed))
+        fit = self._fit(variant, split)
+        index = self.add(
+            "search_index", Index(split, self.inventory.listing, Encodings.of(fit.chains))
+        )
+        tables: Any = variant.method.model_tables_of(fit) | {"search_index": index}
+        return SavedModel(variant.folder, variant.method.model_dump(mode="json"), split, tables)
+
+    def _fit(self, variant: Variant, split: Output) -> Fit:
+        return fit_method(variant.method.chains(), variant.method.classifier, _Planner(self, split))
 
     def _ranged(self, variant: Variant) -> Variant:
         def measure() -> PixelRange | None:
@@ -47,55 +166,40 @@ class Plan:
 
         return replace(variant, method=variant.method.with_pixel_range(measure))
 
-    @cached_property
-    def results(self) -> dict[str, Step]:
-        """The result tables and the report, by their published names."""
-        variants = list(map(self._ranged, self.study.variants))
-        methods = {"methods": {v.folder: v.method.model_dump(mode="json") for v in variants}}
-        splits = {"splits": [own.model_dump() for own in dict.fromkeys(v.split for v in variants)]}
-        runs, predictions = [run.summary() for run in self.runs], [run.last for run in self.runs]
-        draws = list({str(draw): draw for draw in map(Run.draw, self.runs)}.values())
-        drawn = (run.split for run in self.runs)
-        scores = self._gathered("scores", methods | splits, predictions, runs)
+    def _links(self, run: Run) -> dict[str, Output]:
+        """A run's files by their readable paths. Shards become the parts of a folder."""
+        named = {own.rule: [own] for own in (run.split, *run.fit.classifier.values(), run.last)}
+        for branch, chain in run.fit.chains.items():
+            named |= {table_name(rule, branch): [own] for rule, own in chain.tables.items()}
+            named |= {table_name(rule, branch): own.parts for rule, own in chain.stores.items()}
+        folder = f"methods/{run.variant.folder}/repeat-{run.repeat}"
         return {
-            "images.parquet": self.images,
-            "splits.parquet": self._gathered("all_splits", splits, drawn, draws),
-            "predictions.parquet": self._gathered("all_predictions", methods, predictions, runs),
-            "scores.parquet": scores,
-            "report.html": self._report(scores),
+            f"{folder}/{name}.parquet"
+            + f"/part-{number:05}.parquet" * self.jobs[part].is_shard: part
+            for name, parts in named.items()
+            for number, part in enumerate(parts)
         }
 
-    def _gathered(
-        self, rule: str, settings: dict[str, Any], inputs: Iterable[Step], runs: list[Any]
-    ) -> Step:
-        size: dict[str, Any] = {"details": {"runs": runs}, "images": self.images.images * len(runs)}
-        return self._add(rule, f"scores:{rule}", settings, inputs, runs, **size)
 
-    def _report(self, scores: Step) -> Step:
-        by_variant = defaultdict(list)
-        for run in self.runs:
-            by_variant[run.variant.folder].append(run)
-        details = {
-            "variants": [_for_report(runs) for runs in by_variant.values()],
-            "images": self.images.output,
-            "scores": scores.output,
-            "listing": self.inventory.listing,
-        }
-        inputs = with_ancestors([scores])
-        return self._add(
-            "report", "report:report", {}, inputs, details=details, images=scores.images
+@dataclass(frozen=True)
+class _Planner:
+    """The executor that makes a job of each step of a fit on one split."""
+
+    plan: Plan
+    split: Output
+
+    def fit(self, step: FitStage | FitClassifier) -> Output:
+        plan = self.plan
+        return plan.add(step.rule, Learn(plan.task, self.split, plan.inventory.listing, step))
+
+    def store(self, step: StoreColumns, is_fitted: bool) -> Shards:
+        plan = self.plan
+        if is_fitted or step.reader.stored:
+            among = self.split if is_fitted else plan.images
+            return Shards((plan.add(step.rule, Apply(among, plan.inventory.listing, step)),))
+        # Features depend on their own images alone, so a new image redoes only its shard.
+        parts = (
+            plan.jobs.add(step.rule, Extract(shard, step), len(shard.files), is_shard=True)
+            for shard in plan.inventory.shards
         )
-
-
-def _for_report(runs: list[Run]) -> dict[str, Any]:
-    """What the report may read about one variant."""
-    variant, chain = runs[0].variant, runs[0].chains[""]
-    # It shows patches of the first repeat's words, so it needs any column of that chain.
-    columns = (name for link in chain.links for name in link.wiring.gives)
-    sources = chain.sources(len(chain.links), columns, chain.links[-1].wiring.tables)
-    return {
-        "settings": {"split": variant.split.model_dump(), **variant.method.model_dump(mode="json")},
-        "runs": [run.summary() | {"training": run.classifier["training"].output} for run in runs],
-        "steps": [step.output for step in with_ancestors(run.last for run in runs)],
-        "chain": sources.details,
-    }
+        return Shards(tuple(parts))

@@ -2,43 +2,45 @@
 
 import math
 import sys
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from pictolex.workflow.jobs import Job
 
 _MOST_THREADS, _WITHOUT_LIMIT = 16, 2
-_MANY_IMAGES = 5000
-_SERIAL = {"dataset", "images", "split", "all_splits", "all_predictions", "scores", "search_index"}
-# Megabytes: to start with, for each thousand images, and at most.
-_MEMORY = {
-    "images": (1000, 15, math.inf),
-    "training": (1500, 1000, 8000),
-    "calibration": (1500, 1000, 8000),
-    "topics": (1500, 200, 4000),
-    "vocabulary": (2500, 0, 2500),
-}
-_USUAL_MEMORY = (1500, 5, 16_000)
 _DECODER_MB = 250  # One thread's worth of a very large photo.
+_DECODING_SECONDS = 1
 
 
-def threads(spec: dict[str, Any], cores: int | None, alike: int) -> int:
-    """Heavy jobs take all the cores. Light ones share them with the `alike` jobs of their rule."""
-    if spec["rule"] in _SERIAL:
-        return 1
+def workload(job: Job, cores: int | None, alike: int) -> dict[str, Any]:
+    """The part of a job's spec that its estimates need. `alike` jobs of its rule run beside it."""
     if not cores or cores == sys.maxsize:  # A cluster run that names no cores.
         cores = _WITHOUT_LIMIT
-    # A large training job has the machine to itself because of its memory.
-    large = spec["rule"] in ("training", "calibration") and spec["images"] > _MANY_IMAGES
-    heavy = large or (spec["decodes"] and "files" not in spec["details"])
-    return max(1, min(cores if heavy else cores // max(alike, 1), _MOST_THREADS))
+    # Decoding spreads well over threads, so such a job takes all the cores unless it is a shard.
+    rivals = 1 if job.step.decodes and not job.is_shard else max(alike, 1)
+    return {"images": job.images, "decodes": job.step.decodes, "cores": cores, "rivals": rivals}
 
 
-def memory_mb(spec: dict[str, Any], threads: int, attempt: int) -> int:
-    """The memory to ask for."""
-    base, growth, most = _MEMORY.get(spec["rule"], _USUAL_MEMORY)
-    decoding = _DECODER_MB * threads * spec["decodes"]
-    return round(min(base + growth * spec["images"] / 1000, most) + decoding) * 2 ** (attempt - 1)
+def threads(spec: Mapping[str, Any], alone_above: float) -> int:
+    """A job's share of the cores."""
+    rivals = 1 if spec["images"] > alone_above else spec["rivals"]
+    return max(1, min(spec["cores"] // rivals, _MOST_THREADS))
 
 
-def minutes(spec: dict[str, Any], threads: int, attempt: int) -> int:
-    """The time to ask for."""
-    seconds_an_image = 1 if spec["decodes"] else 0.1 if spec["rule"] in _MEMORY else 0.01
-    return math.ceil(10 + seconds_an_image * spec["images"] / threads / 60) * 2 ** (attempt - 1)
+class Needs(NamedTuple):
+    """How the memory and time of a rule's jobs grow with their images."""
+
+    mb: float = 1500
+    mb_an_image: float = 0.005
+    most_mb: float = 16_000
+    seconds_an_image: float = 0.01
+
+    def memory_mb(self, spec: Mapping[str, Any], threads: int, attempt: int) -> int:
+        """The memory to ask for."""
+        held = min(self.mb + self.mb_an_image * spec["images"], self.most_mb)
+        return round(held + _DECODER_MB * threads * spec["decodes"]) * 2 ** (attempt - 1)
+
+    def minutes(self, spec: Mapping[str, Any], threads: int, attempt: int) -> int:
+        """The time to ask for."""
+        each = _DECODING_SECONDS if spec["decodes"] else self.seconds_an_image
+        return math.ceil(10 + each * spec["images"] / threads / 60) * 2 ** (attempt - 1)

@@ -11,12 +11,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from pictolex.core.errors import InputError
-from pictolex.models.method import Method, build_method, suggest_setting
-from pictolex.models.presets import BEST, COMPARED, PRESETS
+from pictolex.core.errors import InputError, require
 from pictolex.core.provenance import digest
 from pictolex.core.settings import Names, Settings, match, normalise_key, validated
-from pictolex.core.stage import require
+from pictolex.models.method import Method, build_method, suggest_setting
+from pictolex.models.presets import BEST, COMPARED, PRESETS
 
 MOST_RUNS = 20_000
 ONLY_METHOD = "train_only"
@@ -133,7 +132,9 @@ class Study(Settings):
     def _variant(
         self, name: str, preset: str, changes: dict[str, Any], point: dict[str, Any], where: str
     ) -> Variant:
-        of_split = {key: value for key, value in point.items() if normalise_key(key).startswith("split.")}
+        of_split = {
+            key: value for key, value in point.items() if normalise_key(key).startswith("split.")
+        }
         of_method = {key: value for key, value in point.items() if key not in of_split}
         method = build_method(preset, changes, of_method, where=where)
         swept = {match(key.partition(".")[2], Split.model_fields): v for key, v in of_split.items()}

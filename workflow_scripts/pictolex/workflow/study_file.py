@@ -121,6 +121,8 @@ def overlaid(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         for key, value in layer.items():
             name = match(key, below)
             sides: list[Any] = [result.get(name), value]
-            merges = normalise_key(name) == "split" and all(isinstance(side, Mapping) for side in sides)
+            merges = normalise_key(name) == "split" and all(
+                isinstance(side, Mapping) for side in sides
+            )
             result[name] = overlaid(sides) if merges else value
     return result

@@ -57,13 +57,9 @@ def serve(descriptor: int) -> int:
     listener = socket.socket(fileno=descriptor)
     gc.disable()  # Imports make many objects and no garbage.
     keep_pandas_out()
-    _load(
-        "pictolex.workflow.steps.images",
-        "pictolex.workflow.steps.splits",
-        "pictolex.workflow.steps.scores",
-        "PIL.JpegImagePlugin",
-    )
-    ahead = [_load_stages, lambda: _load("pictolex.workflow.steps.report")]
+    _load("pictolex.workflow.context", "pictolex.workflow.steps.images", "pictolex.data.copies")
+    _load("pictolex.workflow.worker", "pictolex.compute.threads", "PIL.JpegImagePlugin")
+    ahead = [_load_stages, lambda: _load("pictolex.report.study", "pictolex.report.summary")]
     while True:
         ready = select.select([listener, sys.stdin], [], [], 0 if ahead else None)[0]
         if sys.stdin in ready:
@@ -86,13 +82,17 @@ def _load(*modules: str) -> None:
 def _load_stages() -> None:
     import numpy as np
 
+    from pictolex.core.provenance import code_digest
     from pictolex.encoding.algorithms.normalise import quantise
     from pictolex.models.method import build_method
-    from pictolex.core.provenance import code_digest
 
-    _load("pictolex.workflow.steps.stages", "pictolex.classifiers.machines.machine", "pictolex.vocabulary.algorithms.kmeans")
+    _load(
+        "pictolex.workflow.plan",
+        "pictolex.classifiers.machines.machine",
+        "pictolex.vocabulary.algorithms.kmeans",
+    )
     build_method("pouches")
-    code_digest(["pictolex.models.method", "pictolex.workflow.steps.report"])  # Spares each job reading the source.
+    code_digest(["pictolex.workflow.plan"])  # Spares each job reading the source.
     quantise(np.zeros(1, np.float32))  # Numba sets itself up on the first call of any kernel.
 
 

@@ -3,12 +3,12 @@
 import contextlib
 import sys
 import traceback
-from importlib import import_module
 from pathlib import Path
 
-from pictolex.core.errors import DamagedFile, InputError, describe
+from pictolex.core.errors import ChangedCode, DamagedFile, InputError, describe
 from pictolex.core.files import read_json
-from pictolex.workflow.jobs import spec_of
+from pictolex.workflow.jobs import spec_name
+from pictolex.workflow.specs import decode
 
 
 def run_job(output: str, log: str, threads: str, log_is_shown: str = "") -> int:
@@ -18,17 +18,18 @@ def run_job(output: str, log: str, threads: str, log_is_shown: str = "") -> int:
     try:
         from pictolex.compute.threads import using_threads
         from pictolex.parquet import keep_pandas_out
-        from pictolex.workflow.context import Job
+        from pictolex.workflow.context import Context
 
         keep_pandas_out()
-        spec = read_json(root / spec_of(path.stem))
-        module, _, name = spec["task"].partition(":")
-        task = getattr(import_module(f"pictolex.tasks.{module}"), name)
+        spec = read_json(root / spec_name(path.stem))
         with using_threads(int(threads)):
-            task(Job(root, path, spec))
+            decode(spec["step"], root).run(Context(path, spec))
         Path(log).write_text(f"Wrote {output} with {sys.executable}\n{spec['settings']}\n", "utf-8")
     except Exception as error:
         cause = explain_failure(error)
+        if isinstance(error, ChangedCode):  # An upgraded conda environment must be listed again.
+            for listed in root.glob("cache/libraries/*.json"):
+                listed.unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             Path(log).write_text(cause + "\n", "utf-8", "backslashreplace")
         if not (log_is_shown and Path(log).is_file() and Path(log).stat().st_size):

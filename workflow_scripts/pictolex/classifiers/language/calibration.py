@@ -1,8 +1,8 @@
-"""Calibration: from the language models' evidence to class scores that compare fairly.
+"""Calibration: from the language models' scores to class scores that compare fairly.
 
 A varied class spreads its probability thinly, and so loses on its own images. Kernel ridge
-regression with a Gaussian kernel, fitted on held-out evidence, learns what each class's evidence
-looks like.
+regression with a Gaussian kernel, fitted on held-out scores, learns what the scores of each class's
+images look like.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from pictolex.tasks.balancing import corrected
-from pictolex.classifiers.machines.machine import Examples, cross_validate
-from pictolex.classifiers.machines.selection import Choice
+from pictolex.classifiers.correction import corrected
+from pictolex.classifiers.machines.machine import Examples
+from pictolex.classifiers.machines.selection import Choice, cross_validate
 from pictolex.classifiers.machines.solvers import Problem, Squared
 from pictolex.classifiers.machines.vectors import FloatMatrix
-from pictolex.core.stage import Training
+from pictolex.core.training import Training
 
 f32 = np.float32
-_GRID = {"sharpness": (0.03, 0.1, 0.3, 1, 3), "C": (1, 3, 10, 30, 100)}
+# Saved models call the Gaussian kernel's gamma `sharpness`.
+_GAMMA = "sharpness"
+_GRID = {_GAMMA: (0.03, 0.1, 0.3, 1, 3), "C": (1, 3, 10, 30, 100)}
 
 
 def fit_calibration(
@@ -29,7 +31,7 @@ def fit_calibration(
     mean, spread = profiles.mean(0), profiles.std(0) * np.sqrt(profiles.shape[1]) + 1e-6
     support_vectors = FloatMatrix(((profiles - mean) / spread).astype(f32))
     distances = _distances_to(support_vectors)(support_vectors)
-    examples = Examples.of(training.labels, len(training.classes), training.groups, balanced)
+    examples = Examples.of(training, balanced)
 
     def problem(choice: Choice) -> Problem:
         gram = _gaussian(distances, choice)
@@ -62,7 +64,7 @@ def calibrated(
 
 def _gaussian(distances: np.ndarray, choice: Choice) -> np.ndarray:
     """The kernel, plus 1 for the bias."""
-    return np.exp(-f32(choice["sharpness"]) * distances) + 1
+    return np.exp(-f32(choice[_GAMMA]) * distances) + 1
 
 
 def _distances_to(support_vectors: FloatMatrix) -> Callable[[FloatMatrix], np.ndarray]:

@@ -1,6 +1,6 @@
 """From class language models to scores that compare across images.
 
-An image's evidence for a class is the mean, over its words, of
+An image's score for a class is the mean, over its words, of
 
     log((1 - pooling) P(word | context, class) + pooling P(word | context, all classes))
 
@@ -29,23 +29,22 @@ class NgramScorer:
     def fit(
         cls,
         images: Sequence[Image],
-        labels: np.ndarray,
-        classes: int,
+        targets: np.ndarray,
         words: np.ndarray,
         *,
         pooling: float,
         **settings: Any,
     ) -> Self:
-        """`settings` are the models' order and smoothing."""
-        renumber = _renumbering(words)
-        sentences = [sentence for image in images for sentence in renumber(image)]
-        owners = np.repeat(labels, [len(image) for image in images])
+        """`targets` is (images, classes). `settings` are the models' order and smoothing."""
         if pooling:
-            sentences, owners = sentences * 2, np.append(owners, np.full(len(owners), classes))
+            targets = np.column_stack([targets, np.ones(len(targets), bool)])
+        images, (rows, owners) = list(map(_renumbering(words), images)), np.nonzero(targets)
+        sentences = [sentence for row in rows for sentence in images[row]]
+        owners = np.repeat(owners, [len(images[row]) for row in rows])
         models = ClassModels.fit(
             sentences,
             owners,
-            classes=classes + bool(pooling),
+            classes=targets.shape[1],
             vocabulary_size=len(words),
             **settings,
         )
@@ -60,7 +59,7 @@ class NgramScorer:
         return totals / max(1, sum(map(len, image)))
 
     def score_features(self, image: Image) -> np.ndarray:
-        """What calibration sees: how the words' scores are distributed.
+        """The image's profile, which calibration learns from: how its words' scores are spread.
 
         First, how predictable the words are to the classes on average. Then each class's lead over
         that average: its spread, and its mean in each third of the reading order. A word that

@@ -5,21 +5,18 @@ product of its tags' weights, so that `layout: 0` leaves out every block that kn
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pictolex.classifiers.machines.additive import feature_map
-from pictolex.tasks.balancing import Correction, corrected, fit_correction, is_uneven
-from pictolex.classifiers.machines.selection import Choice, coordinate_search, soft_accuracy
+from pictolex.classifiers.machines.selection import Choice
 from pictolex.classifiers.machines.solvers import Problem, Solver
-from pictolex.classifiers.machines.vectors import Int8Matrix, FloatMatrix, Vectors
+from pictolex.classifiers.machines.vectors import FloatMatrix, Int8Matrix, Vectors
 from pictolex.compute.threads import read_ahead
-from pictolex.core.folds import can_hold_out
-from pictolex.core.stage import Training
+from pictolex.core.training import Training
 
 f32 = np.float32
 Blocks = Mapping[str, Vectors]
@@ -27,48 +24,25 @@ Tags = Mapping[str, tuple[str, ...]]
 
 
 class Examples(NamedTuple):
-    """The training images' (images, classes) targets, their costs at C = 1, and their groups."""
+    """The training images' (images, classes) targets of +1 and -1, and their costs at C = 1."""
 
     targets: np.ndarray
     costs: np.ndarray
-    groups: np.ndarray
 
     @classmethod
-    def of(cls, labels: np.ndarray, classes: int, groups: np.ndarray, balanced: bool) -> "Examples":
-        """With `balanced`, every class has the same total cost."""
-        targets = np.where(labels[:, None] == np.arange(classes), f32(1), f32(-1))
-        costs = len(labels) / (classes * np.bincount(labels)[labels])
-        return cls(targets, (costs if balanced else np.ones_like(costs)).astype(f32), groups)
-
-
-def cross_validate(
-    solver: Solver,
-    problem: Callable[[Choice], Problem],
-    grid: Mapping[str, Sequence[float]],
-    training: Training,
-    balanced: bool,
-) -> dict[str, Any]:
-    """Notes on the settings that classify held-out images best, and the correction for them."""
-    rows, sizes = can_hold_out(training.labels, training.groups), training.class_sizes
-    labels, balanced = training.labels[rows], balanced and is_uneven(sizes)
-
-    @cache
-    def judge(*values: float) -> tuple[float, Correction]:
-        own = problem(dict(zip(grid, values, strict=True)))
-        scores = solver.held_out_scores(own, training.groups)[rows]
-        correction = fit_correction(scores, labels, sizes) if balanced else {}
-        return soft_accuracy(corrected(scores, correction), labels), correction
-
-    choice, tried = coordinate_search(grid, lambda own: judge(*own.values())[0])
-    correction = judge(*choice.values())[1] if balanced else {}
-    return {"chosen": choice, "tried": tried, "correction": correction}
+    def of(cls, training: Training, balanced: bool) -> "Examples":
+        """With `balanced`, the costs make every class count alike."""
+        costs = np.ones(len(training))
+        if balanced:
+            costs = training.task.weights(training.strata, training.classes)
+        return cls(np.where(training.targets, f32(1), f32(-1)), costs.astype(f32))
 
 
 @dataclass(frozen=True)
 class Machine:
     """Scores are the similarities to `support_vectors`, times `coefficients`, plus `bias`.
 
-    The support_vectors are support vectors or, if there are no coefficients, one weight vector a class.
+    A linear machine has no coefficients, and keeps one weight vector a class in their place.
     """
 
     kernel: str
@@ -81,10 +55,14 @@ class Machine:
         """The function from blocks to (images, classes) scores."""
         linear = self.coefficients is None
         compare = {
-            name: support_vectors.against("linear" if linear else self.kernel)
-            for name, support_vectors in self.support_vectors.items()
+            name: vectors.against("linear" if linear else self.kernel)
+            for name, vectors in self.support_vectors.items()
         }
-        mix = None if self.coefficients is None else FloatMatrix(self.coefficients.T).against("linear")
+        mix = (
+            None
+            if self.coefficients is None
+            else FloatMatrix(self.coefficients.T).against("linear")
+        )
 
         def score(blocks: Blocks) -> np.ndarray:
             used = {name: blocks[name] for name in compare}
@@ -100,7 +78,8 @@ def linearised(blocks: Blocks, kernel: str) -> Blocks:
     if kernel == "linear":
         return blocks
     return {
-        name: Int8Matrix.of_dense(feature_map(kernel, block.matrix())) for name, block in blocks.items()
+        name: Int8Matrix.of_dense(feature_map(kernel, block.matrix()))
+        for name, block in blocks.items()
     }
 
 
@@ -153,8 +132,8 @@ def fit_at_once(
 class BlockDescent:
     """A linear machine for any number of images, which are streamed in batches.
 
-    Each batch's part of the dual problem is solved exactly while the rest stands still, and the
-    weight vectors carry what the other batches contribute (Yu et al. 2012).
+    Block coordinate descent: each batch's dual coefficients are solved exactly while the others
+    stay fixed, and the weight vectors carry what those contribute (Yu et al. 2012).
     """
 
     def __init__(

@@ -1,34 +1,51 @@
 """Choosing settings by cross-validation on the training images."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any
 
-import numpy as np
+from pictolex.classifiers.correction import Correction, corrected
+from pictolex.classifiers.machines.solvers import Problem, Solver
+from pictolex.core.folds import can_hold_out
+from pictolex.core.task import HeldOut
+from pictolex.core.training import Training
 
 Choice = dict[str, float]
 
 
-def soft_accuracy(scores: np.ndarray, labels: np.ndarray) -> float:
-    """Mean per-class accuracy, with partial credit near the boundary.
+def cross_validate(
+    solver: Solver,
+    problem: Callable[[Choice], Problem],
+    grid: Mapping[str, Sequence[float]],
+    training: Training,
+    balanced: bool,
+) -> dict[str, Any]:
+    """Notes on the settings that do best on held-out images, and the correction for them."""
+    task, sizes = training.task, training.class_sizes
+    rows, corrects = (
+        can_hold_out(training.strata, training.groups),
+        balanced and task.needs_correction(sizes),
+    )
 
-    Plain accuracy moves in steps and ties, which on a small set makes the choice a matter of luck.
-    """
-    if not len(labels):
-        return 0.0
-    rows = np.arange(len(labels))
-    rivals = scores.copy()
-    rivals[rows, labels] = -np.inf
-    width = 0.5 * (scores - scores.mean(1, keepdims=True)).std() + 1e-12
-    credit = 0.5 + 0.5 * np.tanh((scores[rows, labels] - rivals.max(1)) / width)
-    counts = np.bincount(labels)
-    return float(np.mean(np.bincount(labels, credit)[counts > 0] / counts[counts > 0]))
+    @cache
+    def judge(*values: float) -> tuple[float, Correction]:
+        own = problem(dict(zip(grid, values, strict=True)))
+        scores = solver.held_out_scores(own, training.strata, training.groups)[rows]
+        held_out = HeldOut(scores, training.targets[rows])
+        correction = task.correction(held_out, sizes) if corrects else {}
+        return task.quality(held_out._replace(scores=corrected(scores, correction))), correction
+
+    choice, tried = coordinate_search(grid, lambda own: judge(*own.values())[0])
+    correction = judge(*choice.values())[1] if corrects else {}
+    return {"chosen": choice, "tried": tried, "correction": correction}
 
 
 def coordinate_search(
     grid: Mapping[str, Sequence[float]], quality: Callable[[Choice], float]
 ) -> tuple[Choice, list[dict[str, float]]]:
-    """The best choice found by moving one setting a index at a time, from the middle of each values.
+    """The best choice on a grid, and every choice that was tried, with its quality.
 
-    Also returns every choice that was tried, with its quality.
+    Each setting in turn starts from its middle value, and moves for as long as that helps.
     """
     indices = {name: len(values) // 2 for name, values in grid.items()}
     tried: dict[tuple[int, ...], dict[str, float]] = {}

@@ -28,7 +28,7 @@ class Problem(NamedTuple):
     targets: np.ndarray
     costs: np.ndarray
 
-    def among(self, rows: np.ndarray) -> "Problem":
+    def subset(self, rows: np.ndarray) -> "Problem":
         """The same for fewer images."""
         return Problem(self.gram[np.ix_(rows, rows)], self.targets[rows], self.costs[rows])
 
@@ -46,13 +46,15 @@ class Hinge:
 
         return np.column_stack(list(in_parallel(one_class, range(start.shape[1]))))
 
-    def held_out_scores(self, problem: Problem, groups: np.ndarray) -> np.ndarray:
+    def held_out_scores(
+        self, problem: Problem, strata: np.ndarray, groups: np.ndarray
+    ) -> np.ndarray:
         """Each image's scores from a machine that saw neither it nor its group."""
         scores = np.zeros_like(problem.targets)
-        for held in cross_validation(problem.targets.argmax(1), groups):
+        for held in cross_validation(strata, groups):
             inside, outside = np.flatnonzero(~held), np.flatnonzero(held)
             zeros = np.zeros_like(scores[inside])
-            coefficients = self.solve(problem.among(inside), zeros, zeros)
+            coefficients = self.solve(problem.subset(inside), zeros, zeros)
             scores[outside] = problem.gram[np.ix_(outside, inside)] @ coefficients
         return scores
 
@@ -99,7 +101,9 @@ class Squared:
         residuals = problem.targets - scores - start / problem.costs[:, None]
         return start + cho_solve((_factor(problem), True), f32(residuals), check_finite=False)
 
-    def held_out_scores(self, problem: Problem, groups: np.ndarray) -> np.ndarray:
+    def held_out_scores(
+        self, problem: Problem, strata: np.ndarray, groups: np.ndarray
+    ) -> np.ndarray:
         """Leaves out one group at a time, in closed form: y_g - ((G⁻¹)_gg)⁻¹ (G⁻¹ y)_g."""
         from scipy.linalg.lapack import strtri
 

@@ -86,22 +86,22 @@ class FloatMatrix:
 
 @dataclass
 class Int8Matrix:
-    """Long dense vectors: int8 `values`, each row times its `steps`."""
+    """Long dense vectors: int8 `values`, each row times its `scales`."""
 
     values: np.ndarray
-    steps: np.ndarray
+    scales: np.ndarray
 
     @classmethod
-    def of(cls, values: Sequence[np.ndarray], steps: Sequence[float]) -> Self:
-        check_array(matrix := np.asarray(values), (len(steps), None), np.int8)
-        return cls(matrix, np.asarray(steps, f32))
+    def of(cls, values: Sequence[np.ndarray], scales: Sequence[float]) -> Self:
+        check_array(matrix := np.asarray(values), (len(scales), None), np.int8)
+        return cls(matrix, np.asarray(scales, f32))
 
     @classmethod
     def of_dense(cls, values: np.ndarray) -> Self:
         return cls.of(*zip(*map(quantise, np.ascontiguousarray(values, f32)), strict=True))
 
     def columns(self) -> tuple[Any, ...]:
-        return self.values, self.steps
+        return self.values, self.scales
 
     def against(self, kernel: str) -> Callable[[Self], np.ndarray]:
         pieces = list(self._pieces())
@@ -111,12 +111,12 @@ class Int8Matrix:
             sums: Any = sum(
                 _exact_products(others.values[:, span], *packed) for span, *packed in pieces
             )
-            return f32(sums[:, : len(self.steps)]) * others.steps[:, None] * self.steps
+            return f32(sums[:, : len(self.scales)]) * others.scales[:, None] * self.scales
 
         return compare
 
     def gram(self, kernel: str) -> np.ndarray:
-        sums = np.zeros((len(self.steps),) * 2, f32)
+        sums = np.zeros((len(self.scales),) * 2, f32)
         for columns, panels, excess in self._pieces():
             # Only the lower triangle is computed.
             def add(rows: slice, piece: tuple = (columns, panels, excess)) -> None:
@@ -126,20 +126,20 @@ class Int8Matrix:
                 sums[rows, : rows.stop] += f32(products[:, : rows.stop])
 
             list(in_parallel(add, spans(len(sums), _ROWS // 2)))
-        sums = np.tril(sums) * np.outer(self.steps, self.steps)
+        sums = np.tril(sums) * np.outer(self.scales, self.scales)
         return sums + np.tril(sums, -1).T
 
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
-        scaled = np.ascontiguousarray((coefficients * self.steps[:, None]).T, f32)
+        scaled = np.ascontiguousarray((coefficients * self.scales[:, None]).T, f32)
         pieces = spans(self.values.shape[1], 512)
         sums = in_parallel(lambda span: scaled @ self.values[:, span].astype(f32), pieces)
         return np.concatenate(list(sums), axis=1)
 
     def squares(self) -> np.ndarray:
-        return np.einsum("ij,ij->i", self.values, self.values, dtype=np.int64) * self.steps**2
+        return np.einsum("ij,ij->i", self.values, self.values, dtype=np.int64) * self.scales**2
 
     def matrix(self) -> Any:
-        return self.values * self.steps[:, None]
+        return self.values * self.scales[:, None]
 
     def _pieces(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """Runs of columns, packed, and what moving the other side by 128 adds to their products."""

@@ -12,8 +12,8 @@ import numpy as np
 
 from pictolex.compute.jit import check_array, check_indices, jit, read_only
 from pictolex.vocabulary.algorithms.kmeans import sum_by_label
-from pictolex.vocabulary.mirror import Mirror
 from pictolex.vocabulary.algorithms.mixture import Mixture
+from pictolex.vocabulary.mirror import Mirror
 
 f32 = np.float32
 
@@ -32,7 +32,7 @@ def fisher_mirror(mirror: Mirror) -> Mirror:
 
 @jit
 def _derivatives(
-    sums: np.ndarray, weights: np.ndarray, means: np.ndarray, sharpness: np.ndarray
+    sums: np.ndarray, weights: np.ndarray, means: np.ndarray, inverse_deviations: np.ndarray
 ) -> np.ndarray:
     components, size = means.shape
     result = np.empty((len(sums), components, 2 * size), f32)
@@ -40,12 +40,14 @@ def _derivatives(
         for k in range(components):
             first, second, mass = sums[cell, k], sums[cell, k, size:], sums[cell, k, 2 * size]
             by_mean, by_spread = result[cell, k], result[cell, k, size:]
-            mean, sharp, rarity = means[k], sharpness[k], f32(1) / np.sqrt(weights[k])
+            mean, inverse, rarity = means[k], inverse_deviations[k], f32(1) / np.sqrt(weights[k])
             for at in range(size):
-                by_mean[at] = (first[at] - mass * mean[at]) * sharp[at] * rarity
+                by_mean[at] = (first[at] - mass * mean[at]) * inverse[at] * rarity
             for at in range(size):
                 scatter = second[at] - mean[at] * (f32(2) * first[at] - mass * mean[at])
-                by_spread[at] = (scatter * sharp[at] * sharp[at] - mass) * rarity * f32(0.5**0.5)
+                by_spread[at] = (
+                    (scatter * inverse[at] * inverse[at] - mass) * rarity * f32(0.5**0.5)
+                )
     return result
 
 

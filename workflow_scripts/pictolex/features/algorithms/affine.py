@@ -60,7 +60,9 @@ def _adapt_shape(image: np.ndarray, frame: np.ndarray, canvas: Canvas) -> bool:
 
 
 @jit
-def _adapt_shapes(image: np.ndarray, frames: np.ndarray, canvas: Canvas, settled: np.ndarray) -> None:
+def _adapt_shapes(
+    image: np.ndarray, frames: np.ndarray, canvas: Canvas, settled: np.ndarray
+) -> None:
     for index in range(len(frames)):
         settled[index] = _adapt_shape(image, frames[index], canvas)
 

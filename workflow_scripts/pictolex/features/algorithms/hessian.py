@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 
 from pictolex.core.errors import InputError
-from pictolex.features import patches
+from pictolex.features.algorithms import patches
 from pictolex.features.algorithms.affine import adapt
 from pictolex.features.algorithms.regions import Regions, require_grey
 from pictolex.features.algorithms.scale_space import (

@@ -14,7 +14,7 @@ import numpy as np
 
 from pictolex.compute import simd
 from pictolex.compute.jit import inlined, jit
-from pictolex.features import sift
+from pictolex.features.algorithms import sift
 from pictolex.features.algorithms.sift import CELLS, ORIENTATIONS, octant, write_descriptor
 
 RADIUS = 14.5

@@ -70,7 +70,7 @@ def fit_plsa(counts: sparse.csr_array, topics: int, *, iterations: int, seed: in
     return Plsa(by_word[:, :topics].T.copy(), by_document[:, :topics].copy(), log_likelihoods[1:])
 
 
-def telling_words(word_given_topic: np.ndarray) -> np.ndarray:
+def topical_words(word_given_topic: np.ndarray) -> np.ndarray:
     """The mask of words among some topic's words // topics (at least one) most probable."""
     topics, words = word_given_topic.shape
     share = max(words // topics, 1)

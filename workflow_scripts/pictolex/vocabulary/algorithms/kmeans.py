@@ -1,7 +1,7 @@
-"""k-means by Lloyd's steps, on points that bring their own exact arithmetic.
+"""k-means by Lloyd's algorithm, on dense rows or on sparse bags of words.
 
-Centres are rounded to a grid on which distances are computed without error, so a result is the same
-on any number of threads.
+No point's nearest centre depends on the other points in its batch, so the result is the same on any
+number of threads. The centres of uint8 points are rounded to uint8, which makes distances exact.
 """
 
 from typing import Protocol
@@ -25,7 +25,7 @@ class Points(Protocol):
         """Some of the points, as a dense matrix."""
 
     def snap(self, centres: np.ndarray) -> np.ndarray:
-        """The nearest centres that `assign` can compute with."""
+        """The centres, rounded as `assign` needs them."""
 
     def assign(self, centres: np.ndarray) -> np.ndarray:
         """Each point's nearest centre."""
@@ -34,11 +34,11 @@ class Points(Protocol):
         """The sum of the points with each label."""
 
 
-class BytePoints:
-    """Rows of uint8."""
+class DensePoints:
+    """Rows of uint8 or float32."""
 
     def __init__(self, points: np.ndarray) -> None:
-        self.points = read_only(points)
+        self.points, self._are_bytes = read_only(points), points.dtype == np.uint8
 
     def __len__(self) -> int:
         return len(self.points)
@@ -47,7 +47,7 @@ class BytePoints:
         return self.points[indices]
 
     def snap(self, centres: np.ndarray) -> np.ndarray:
-        return np.rint(centres).astype(np.uint8)
+        return np.rint(centres).astype(np.uint8) if self._are_bytes else centres
 
     def assign(self, centres: np.ndarray) -> np.ndarray:
         blocks = [self.points[span] for span in spans(len(self), BLOCK)]
@@ -55,7 +55,8 @@ class BytePoints:
         return np.concatenate(list(run(NearestCentre(centres), blocks)))
 
     def sums(self, labels: np.ndarray, size: int) -> np.ndarray:
-        return sum_by_label(self.points, labels, np.zeros((size, self.points.shape[1]), np.uint32))
+        sums = np.zeros((size, self.points.shape[1]), np.uint32 if self._are_bytes else np.float64)
+        return sum_by_label(self.points, labels, sums)
 
 
 @jit

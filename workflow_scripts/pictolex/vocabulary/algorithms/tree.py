@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pictolex.compute.jit import check_array, check_indices, jit, read_only
-from pictolex.vocabulary.algorithms.kmeans import BytePoints, kmeans
+from pictolex.compute.products import farthest
+from pictolex.vocabulary.algorithms.kmeans import DensePoints, kmeans
 
 
 class Tree(NamedTuple):
@@ -24,7 +25,7 @@ class Tree(NamedTuple):
     def checked(self) -> "Tree":
         """The tree, if every descent ends at a leaf."""
         nodes, inner = len(self.word), self.children != 0
-        check_array(self.centre, (nodes, None), np.uint8)
+        check_array(self.centre, (nodes, None))
         check_indices(self.children, nodes)
         check_indices(self.first_child[inner] - np.flatnonzero(inner) - 1, nodes)
         check_indices(self.first_child[inner].astype(np.int64) + self.children[inner], nodes + 1)
@@ -32,17 +33,17 @@ class Tree(NamedTuple):
         return self
 
     def words(self, points: np.ndarray) -> np.ndarray:
-        """The word that each uint8 row reaches by always stepping to the nearest child."""
-        check_array(points, (None, self.centre.shape[1]), np.uint8)
+        """The word that each row reaches by always stepping to the nearest child."""
+        check_array(points, (None, self.centre.shape[1]), self.centre.dtype)
         arrays = points, self.centre, self.first_child, self.children
-        return self.word[_descend(*map(read_only, arrays))]
+        return self.word[_descend(*map(read_only, arrays), farthest(points.dtype))]
 
 
 def grow_tree(
     points: np.ndarray, branching: int, depth: int, rng: np.random.Generator, iterations: int = 25
 ) -> Tree:
-    """A tree of up to `branching ** depth` leaves over uint8 points."""
-    centres = [np.zeros(points.shape[1], np.uint8)]  # The root's is never compared with.
+    """A tree of up to `branching ** depth` leaves over uint8 or float32 points."""
+    centres = [np.zeros(points.shape[1], points.dtype)]  # The root's is never compared with.
     children: list[int] = []
     level = [points]
     for _ in range(depth):
@@ -65,7 +66,7 @@ def _split(
     """The centre and the members of each cluster, unless there is only one."""
     if len(members) < 2:
         return []
-    points = BytePoints(members)
+    points = DensePoints(members)
     centres = kmeans(points, branching, rng, iterations)
     labels = points.assign(centres)
     parts = [(centres[label], members[labels == label]) for label in np.unique(labels)]
@@ -74,19 +75,25 @@ def _split(
 
 @jit
 def _descend(
-    points: np.ndarray, centres: np.ndarray, first_child: np.ndarray, children: np.ndarray
+    points: np.ndarray,
+    centres: np.ndarray,
+    first_child: np.ndarray,
+    children: np.ndarray,
+    far: np.number,
 ) -> np.ndarray:
+    """Distances have the type of `far`. Narrowing each sum to it lets the loop vectorise."""
+    number = type(far)
     leaves = np.empty(len(points), np.int32)
     for row in range(len(points)):
         point, node = points[row], 0
         while children[node]:
-            first, lowest = first_child[node], np.int32(2**31 - 1)
+            first, lowest = first_child[node], far
             for child in range(first, first + children[node]):
-                centre, distance = centres[child], np.int32(0)
+                centre, distance = centres[child], number(0)
                 for column in range(len(point)):
-                    gap = np.int32(np.int32(point[column]) - np.int32(centre[column]))
-                    distance = np.int32(distance + np.int32(gap * gap))
-                if distance < lowest:
+                    gap = number(number(point[column]) - number(centre[column]))
+                    distance = number(distance + number(gap * gap))
+                if distance < lowest or child == first:
                     node, lowest = child, distance
         leaves[row] = node
     return leaves

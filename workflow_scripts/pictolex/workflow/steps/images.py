@@ -1,44 +1,63 @@
 """What decoding reveals about the images."""
 
 from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pictolex.compute.threads import batches, in_parallel
-from pictolex.data.copies import Examined, examine
-from pictolex.data.entry import Entry
-from pictolex.data.read import UnreadableImage
-from pictolex.core.stage import Table
-from pictolex.workflow.context import Job
+from pictolex.core.records import Table
+from pictolex.data.limits import UnreadableImage
+from pictolex.models.stored import Output
+from pictolex.workflow.jobs import Step
+from pictolex.workflow.sources import Listing, Shard
+
+if TYPE_CHECKING:
+    from pictolex.workflow.context import Context
 
 
-def examine_shard(job: Job) -> None:
+@dataclass(frozen=True)
+class Examine(Step):
     """Each image's size, pixel hash and thumbnail, or why it cannot be read."""
 
-    def row(image: str) -> tuple:
-        try:
-            return image, "", *examine(job.image(image))
-        except UnreadableImage as error:
-            return image, str(error), 0, 0, "", b""
+    shard: Shard
+    decodes = True
 
-    images = job.details["files"]
-    done = in_parallel(lambda some: list(map(row, some)), batches(images, 8))
-    rows = job.progress((row for some in done for row in some), len(images))
-    names = ("sha256", "problem", *Examined._fields)
-    job.write(Table(dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))))
+    def run(self, context: "Context") -> None:
+        from pictolex.compute.threads import map_in_batches
+        from pictolex.data.copies import Examined, examine
+
+        def row(image: str) -> tuple:
+            try:
+                return image, "", *examine(self.shard.read(image))
+            except UnreadableImage as error:
+                return image, str(error), 0, 0, "", b""
+
+        rows = context.progress(map_in_batches(row, self.shard.files, 8), len(self.shard.files))
+        names = ("sha256", "problem", *Examined._fields)
+        context.write(Table(dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))))
 
 
-def catalogue(job: Job) -> None:
+@dataclass(frozen=True)
+class Catalogue(Step):
     """The table of all images: unreadable ones, copies and groups."""
-    from pictolex.data.catalogue import build_catalogue
 
-    examined: dict[str, Examined | str] = {}
-    for shard in job.inputs:
-        for image, problem, *found in zip(*job.read(shard).columns.values(), strict=True):
-            examined[image] = problem or Examined(*found)
-    entries = [Entry(*entry) for entry in job.listing["entries"]]
-    columns = build_catalogue(entries, job.listing["hashes"], examined)
-    tally = dict(Counter(columns["status"])) | {
-        "near-copy": int(np.sum(columns["near_copy_of"] != ""))
-    }
-    job.write(Table(columns, {"tally": tally}))
+    examined: tuple[Output, ...]
+    identity: str
+    """A digest of the images' contents, names and labels."""
+    listing: Listing
+
+    def run(self, context: "Context") -> None:
+        from pictolex.data.catalogue import build_catalogue
+        from pictolex.data.copies import Examined
+
+        examined: dict[str, Examined | str] = {}
+        for shard in self.examined:
+            for image, problem, *found in zip(*shard.load().columns.values(), strict=True):
+                examined[image] = problem or Examined(*found)
+        files = self.listing.open(context.root)
+        columns = build_catalogue(*files.rows, examined)
+        tally = dict(Counter(columns["status"])) | {
+            "near-copy": int(np.sum(columns["near_copy_of"] != ""))
+        }
+        context.write(Table(columns, {"tally": tally}))

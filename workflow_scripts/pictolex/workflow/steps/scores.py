@@ -1,137 +1,134 @@
 """The study's result tables, gathered from its runs."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from pictolex.core.stage import Table
-from pictolex.workflow.context import Job
+from pictolex.core.records import Table
+from pictolex.core.task import Evaluation, Task
+from pictolex.models.stored import Output
+from pictolex.report.results import RunResults, on_side
+from pictolex.workflow.jobs import Step
 
-_FILTERS = {
-    "distinct_regions": "The redundancy filter removed {:.1%} of the regions.",
-    "topics": "The pLSA filter removed {:.1%} of the words.",
-}
+if TYPE_CHECKING:
+    from pictolex.workflow.context import Context
 
 
-def all_splits(job: Job) -> None:
+class Draw(NamedTuple):
+    """One split, and the swept settings that led to it."""
+
+    point: dict[str, Any]
+    repeat: int
+    split: Output
+
+
+class _Gathering(Step):
+    """A table with rows from every run. `recorded` are the settings of those runs."""
+
+    recorded: dict[str, Any]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.recorded
+
+
+@dataclass(frozen=True)
+class AllSplits(_Gathering):
     """Each distinct split once."""
-    runs = job.details["runs"]
 
-    def parts() -> Iterator[dict[str, Any]]:
-        for run, names in zip(runs, _names(runs, ["repeat"]), strict=True):
-            yield _repeated(
-                names, job.read(run["split"], ["path", "split", "label", "sha256"]).columns
-            )
+    draws: tuple[Draw, ...]
+    recorded: dict[str, Any]
 
-    job.write_parts(parts())
+    @classmethod
+    def of(cls, runs: Sequence[RunResults], recorded: dict[str, Any]) -> "AllSplits":
+        """From runs, of which many share a split."""
+        draws = {}
+        for run in runs:
+            point = {name: value for name, value in run.point.items() if name.startswith("split.")}
+            draws[str(point), run.repeat, run.split] = Draw(point, run.repeat, run.split)
+        return cls(tuple(draws.values()), recorded)
+
+    def run(self, context: "Context") -> None:
+        shown = ["path", "split", "label", "sha256"]
+        tables = (draw.split.load(shown).columns for draw in self.draws)
+        context.write_parts(_named(tables, self.draws, ["repeat"]))
 
 
-def all_predictions(job: Job) -> None:
+@dataclass(frozen=True)
+class AllPredictions(_Gathering):
     """Every run's answer for each of its test images."""
-    runs, shown = job.details["runs"], ["path", "label", "predicted", "score", "blank", "sha256"]
 
-    def parts() -> Iterator[dict[str, Any]]:
-        for run, names in zip(runs, _names(runs, ["method", "repeat"]), strict=True):
-            columns = job.read(run["prediction"], [*shown, "split"]).columns
-            yield _repeated(
-                names, {name: columns[name][columns["split"] == "test"] for name in shown}
-            )
+    runs: tuple[RunResults, ...]
+    recorded: dict[str, Any]
 
-    job.write_parts(parts())
+    def run(self, context: "Context") -> None:
+        def shown(run: RunResults) -> dict[str, Any]:
+            columns = on_side(run.prediction.load(), "test")
+            names = [n for n in columns if n not in ("sha256", "split", "group") and ":" not in n]
+            return {name: columns[name] for name in (*names, "sha256")}
+
+        context.write_parts(_named(map(shown, self.runs), self.runs, ["method", "repeat"]))
 
 
-def scores(job: Job) -> None:
-    """One row for each run. The notes sum up each method, for the screen and the report."""
-    runs = job.details["runs"]
-    rows, by_variant = [], defaultdict(list)
-    for run in runs:
-        table = job.read(run["prediction"], ["label", "predicted", "split", "blank", "sha256"])
-        classes = table.notes["classes"]
-        tested = confusions(table, "test")
-        row = {
-            "n_train": table.notes["n_train"],
-            "n_test": int(tested.sum()),
-            **_accuracies(tested),
+@dataclass(frozen=True)
+class Scores(_Gathering):
+    """One row for each run. The notes sum up each variant, for the screen and the report."""
+
+    task: Task
+    runs: tuple[RunResults, ...]
+    recorded: dict[str, Any]
+
+    def run(self, context: "Context") -> None:
+        rows, by_variant = [], defaultdict(list)
+        for run in self.runs:
+            table = run.prediction.load()
+            classes, tested = table.notes["classes"], on_side(table, "test")
+            evaluation = self.task.evaluate(tested, classes)
+            counts = {"n_train": table.notes["n_train"], "n_test": len(tested["label"])}
+            rows.append(counts | evaluation.metrics)
+            if len((trained := on_side(table, "train"))["label"]):
+                metrics = self.task.evaluate(trained, classes).metrics
+                rows[-1] |= {f"train_{name}": value for name, value in metrics.items()}
+            blank = set(tested["sha256"][tested["blank"]])
+            by_variant[run.method, tuple(run.point.items())].append((evaluation, counts, blank))
+        summary = [
+            {"method": method, "point": dict(point), **self._summed_up(*zip(*own, strict=True))}
+            for (method, point), own in by_variant.items()
+        ]
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        names = _name_columns(self.runs, ["method", "repeat"])
+        context.write(Table(names | columns, {"summary": summary}))
+
+    def _summed_up(
+        self, evaluations: Sequence[Evaluation], counts: Sequence[dict], blanks: Sequence[set]
+    ) -> dict[str, Any]:
+        headlines = np.array([own.metrics[self.task.headline] for own in evaluations])
+        by_class = defaultdict(list)
+        for evaluation in evaluations:
+            for name, value in evaluation.by_class.items():
+                by_class[name].append(value)
+        worst, worst_class = min((np.mean(values), name) for name, values in by_class.items())
+        return counts[0] | {
+            "repeats": headlines.tolist(),
+            "mean": headlines.mean(),
+            "spread": headlines.std(ddof=1) if len(headlines) > 1 else None,
+            "worst_class": worst_class,
+            "worst": worst,
+            "blank": len(set().union(*blanks)),
+            "guessing": np.mean([own.chance for own in evaluations]),
         }
-        if (trained := confusions(table, "train")).any():
-            row |= {f"train_{name}": value for name, value in _accuracies(trained).items()}
-        rows.append(row)
-        blank = table.columns["sha256"][table.columns["blank"] & (table.columns["split"] == "test")]
-        by_variant[run["method"], tuple(run["point"].items())].append(
-            row | {"recalls": recalls(tested), "blank": blank}
-        )
-    summary = [
-        {"method": method, "point": dict(point), **_summed_up(own, classes)}
-        for (method, point), own in by_variant.items()
-    ]
-    columns = _name_columns(runs, ["method", "repeat"]) | {
-        n: [row[n] for row in rows] for n in rows[0]
-    }
-    job.write(Table(columns, {"summary": summary}))
 
 
-def confusions(prediction: Table, side: str) -> np.ndarray:
-    """(true class, predicted class) counts on one side of a split."""
-    number = {name: index for index, name in enumerate(prediction.notes["classes"])}
-    rows, size = prediction.columns["split"] == side, len(number)
-    pairs = zip(
-        prediction.columns["label"][rows], prediction.columns["predicted"][rows], strict=True
-    )
-    cells = np.array([number[label] * size + number[guess] for label, guess in pairs], np.int64)
-    return np.bincount(cells, minlength=size * size).reshape(size, size)
-
-
-def recalls(counts: np.ndarray) -> np.ndarray:
-    """Each class's accuracy, or NaN if none of its images was tested."""
-    totals = counts.sum(1)
-    return counts.diagonal() / np.where(totals, totals, np.nan)
-
-
-def filter_remarks(job: Job, steps: Iterable[str]) -> Iterator[str]:
-    """How much the filters among some steps removed."""
-    paths = set(steps)
-    for rule, sentence in _FILTERS.items():
-        tally: Counter[str] = Counter()
-        for path in paths:
-            if Path(path).parent.name == rule:
-                tally.update(job.notes(path)["tally"])
-        if tally:
-            yield sentence.format(tally["removed"] / max(tally["regions"] + tally["words"], 1))
-
-
-def _accuracies(counts: np.ndarray) -> dict[str, float]:
-    return {
-        "accuracy": counts.trace() / counts.sum(),
-        "mean_class_accuracy": np.nanmean(recalls(counts)),
-    }
-
-
-def _summed_up(rows: Sequence[dict[str, Any]], classes: Sequence[str]) -> dict[str, Any]:
-    by_repeat = np.array([row["recalls"] for row in rows])
-    means, by_class = np.nanmean(by_repeat, axis=1), by_repeat.mean(0)
-    worst = int(np.nanargmin(by_class))
-    return {
-        "repeats": means.tolist(),
-        "mean": means.mean(),
-        "spread": means.std(ddof=1) if len(means) > 1 else None,
-        "worst_class": classes[worst],
-        "n_train": rows[0]["n_train"],
-        "n_test": rows[0]["n_test"],
-        "blank": len({image for row in rows for image in row["blank"]}),
-        "worst": by_class[worst],
-        "guessing": 1 / np.isfinite(by_class).sum(),
-    }
-
-
-def _name_columns(runs: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[str, pa.Array]:
+def _name_columns(runs: Sequence[RunResults | Draw], keys: Sequence[str]) -> dict[str, Any]:
     """The columns that say which run a row belongs to: `keys`, and the swept settings."""
-    columns = {key: [run[key] for run in runs] for key in keys}
-    for name in dict.fromkeys(name for run in runs for name in run["point"]):
-        values = [run["point"].get(name) for run in runs]
+    import pyarrow as pa
+
+    columns = {key: [getattr(run, key) for run in runs] for key in keys}
+    for name in dict.fromkeys(name for run in runs for name in run.point):
+        values = [run.point.get(name) for run in runs]
         kinds = {type(value) for value in values if value is not None}
         # A column has one type, so `C: [1, auto]` becomes text.
         mixed = len(kinds) > 1 and kinds != {int, float}
@@ -139,10 +136,12 @@ def _name_columns(runs: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[s
     return {name: pa.array(values) for name, values in columns.items()}
 
 
-def _names(runs: Sequence[dict[str, Any]], keys: Sequence[str]) -> Iterator[dict[str, pa.Scalar]]:
-    columns = _name_columns(runs, keys)
-    return ({name: values[row] for name, values in columns.items()} for row in range(len(runs)))
+def _named(
+    tables: Iterator[dict[str, Any]], runs: Sequence[RunResults | Draw], keys: Sequence[str]
+) -> Iterator[dict[str, Any]]:
+    """Each run's table, with the columns that name the run in front."""
+    import pyarrow as pa
 
-
-def _repeated(names: dict[str, pa.Scalar], columns: dict[str, Any]) -> dict[str, Any]:
-    return {name: pa.repeat(value, len(columns["path"])) for name, value in names.items()} | columns
+    names = _name_columns(runs, keys)
+    for row, table in enumerate(tables):
+        yield {name: pa.repeat(own[row], len(table["path"])) for name, own in names.items()} | table

@@ -1,37 +1,59 @@
-"""Who trains and who tests."""
+"""Which images train and which test."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pictolex.core.errors import InputError, format_list
-from pictolex.data.split import draw_split
-from pictolex.core.stage import Table
-from pictolex.workflow.context import Job
+from pictolex.core.records import Columns, Table
+from pictolex.core.task import Task
+from pictolex.models.stored import Output
+from pictolex.workflow.jobs import Step
+
+if TYPE_CHECKING:
+    from pictolex.workflow.context import Context
 
 
-def draw(job: Job) -> None:
+@dataclass(frozen=True)
+class DrawSplit(Step):
     """One repeat or fold."""
-    images = job.read(job.inputs[0]).columns
-    _write(job, images, draw_split(images, **job.settings))
+
+    task: Task
+    images: Output
+    split: dict[str, Any]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.split
+
+    def run(self, context: "Context") -> None:
+        images = self.images.load().columns
+        sides = self.task.draw_split(images, **self.split)
+        context.write(_split_table(self.task, images, sides, self.settings))
 
 
-def everything(job: Job) -> None:
-    """For a model: every usable image, or the training side of a ready-made split."""
-    images = job.read(job.inputs[0]).columns
-    usable = (images["status"] == "ok") & (images["given_split"] != "test")
-    if lost := set(images["label"]) - set(images["label"][usable]):
-        raise InputError(
-            f"No usable image is left in {format_list(sorted(lost))}: all are unreadable or have copies "
-            "under other labels. Replace them, or choose the other classes with `classes`."
-        )
-    _write(job, images, np.where(usable, "train", "").astype(object))
+@dataclass(frozen=True)
+class UseAll(Step):
+    """For a model: every image that the task can be fitted on."""
+
+    task: Task
+    images: Output
+    seed: int
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"seed": self.seed, "repeat": 0}
+
+    def run(self, context: "Context") -> None:
+        images = self.images.load().columns
+        sides = np.where(self.task.training_rows(images), "train", "").astype(object)
+        context.write(_split_table(self.task, images, sides, self.settings))
 
 
-def _write(job: Job, images: dict[str, np.ndarray], sides: np.ndarray) -> None:
+def _split_table(task: Task, images: Columns, sides: np.ndarray, settings: dict[str, Any]) -> Table:
     rows = np.flatnonzero(sides != "")
     rows = rows[np.argsort(images["sha256"][rows].astype("S64"))]
     columns = {name: images[name][rows] for name in ("sha256", "path", "label", "group")}
-    notes = {
-        "classes": sorted(set(columns["label"])),
-        "seed": [job.settings["seed"], job.settings["repeat"]],
-    }
-    job.write(Table(columns | {"split": sides[rows]}, notes))
+    classes = task.classes(images["label"][sides == "train"])
+    notes = {"classes": classes, "seed": [settings["seed"], settings["repeat"]]}
+    return Table(columns | {"split": sides[rows]}, notes)

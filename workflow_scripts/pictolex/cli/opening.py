@@ -1,0 +1,31 @@
+"""What the commands that use a saved model share."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pictolex.core.errors import InputError
+from pictolex.data.read import UnreadableImage
+from pictolex.models.model import Model, load_model
+from pictolex.parquet import keep_pandas_out
+
+
+def open_model(folder: Path) -> Model:
+    """The model, in a process that will not need pandas."""
+    keep_pandas_out()
+    return load_model(folder)
+
+
+def about(model: Model) -> str:
+    """JSON on the model, for the tables that it helps to make."""
+    return json.dumps({"settings": model.method.model_dump(mode="json")})
+
+
+@contextmanager
+def naming(image: Path) -> Iterator[None]:
+    """Put the image's name into the error, if it cannot be read."""
+    try:
+        yield
+    except UnreadableImage as error:
+        raise InputError(f"{image} cannot be read: {error}. Choose another image.") from None

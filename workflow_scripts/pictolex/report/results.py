@@ -1,0 +1,49 @@
+"""The files of a finished study, as the report and the result tables are given them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from pictolex.core.records import Columns, Table
+from pictolex.models.chain import Chain
+from pictolex.models.stored import Output
+
+
+class RunResults(NamedTuple):
+    """One method, at one point of its sweep, on one split."""
+
+    method: str
+    point: dict[str, Any]
+    repeat: int
+    split: Output
+    training: Output
+    prediction: Output
+
+
+class VariantResults(NamedTuple):
+    """One method, at one point of its sweep, on all its splits."""
+
+    settings: dict[str, Any]
+    runs: tuple[RunResults, ...]
+    outputs: tuple[Output, ...]
+    """Every file that led to its predictions."""
+    chain: Chain
+    """The main branch of its first run."""
+
+
+def on_side(table: Table, side: str) -> Columns:
+    """The rows of a split or a prediction that are on one side: "train" or "test"."""
+    rows = table.columns["split"] == side
+    return {name: values[rows] for name, values in table.columns.items()}
+
+
+def filter_remarks(outputs: Iterable[Output]) -> list[str]:
+    """How much the filters that wrote some of these files removed."""
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
+    for notes in (output.notes() for output in dict.fromkeys(outputs)):
+        if notes.get("remark"):
+            tallies[notes["remark"]].update(notes["tally"])
+    return [
+        remark.format(tally["removed"] / max(tally["regions"] + tally["words"], 1))
+        for remark, tally in tallies.items()
+    ]
