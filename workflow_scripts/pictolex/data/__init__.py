@@ -1,0 +1,1 @@
+"""Data sets: finding, decoding, copies and splits."""

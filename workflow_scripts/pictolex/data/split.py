@@ -1,0 +1,211 @@
+"""Seeded, stratified splits that keep groups whole.
+
+Each image is ranked by a hash of the seed, the repeat and its content, and a group takes the rank
+of one fixed member. A class trains on its first images in that order and is tested on the groups
+that give no training image. So a new image moves few others, and a smaller training set lies
+within a larger one, unless only another choice of test groups lets the larger count be met.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pictolex.core.errors import InputError, format_list
+from pictolex.core.folds import assign_folds, rank_in_class, rows_by_value
+
+_DEFAULT_SHARE = 0.7
+
+
+def draw_split(
+    catalogue: Mapping[str, np.ndarray],
+    *,
+    train: int | float | None,
+    test: int | None,
+    folds: int | None,
+    seed: int,
+    repeat: int,
+) -> np.ndarray:
+    """For each row of the catalogue: "train", "test", or "" if it is not used.
+
+    `train` is a count per class (int) or a share (float). None means 0.7, or the whole training
+    side of a ready-made split. `test` caps each class's test images. With `folds`, `repeat` is
+    the fold to test.
+    """
+    names = sorted(set(catalogue["label"]))
+    rows = np.flatnonzero(catalogue["status"] == "ok")
+    labels, given = catalogue["label"][rows].tolist(), catalogue["given_split"][rows]
+    is_ready_made = any(catalogue["given_split"])
+    supply = Counter(catalogue["label"][rows[given != "test"]].tolist())
+    _check_supply({name: supply[name] for name in names}, is_ready_made, train, folds, "usable ")
+
+    content = np.array(catalogue["sha256"][rows], "S64").view("<u8").reshape(-1, 8)
+    rank = _hash(content, seed, 0 if folds else repeat)
+    order, groups = _order_by_group(catalogue["group"][rows], rank, _hash(content, "member"))
+    index = {name: at for at, name in enumerate(names)}
+    classes = np.array([index[label] for label in labels])[order]
+    rows, rank, given = rows[order], rank[order], given[order]
+
+    if folds:
+        is_test = _draw_fold(classes, groups, names, folds, repeat)
+        is_train = ~is_test
+    elif is_ready_made:
+        is_train, is_test = _draw_from_side(classes, given == "train", train), given == "test"
+        rank = _hash(content, seed, 0)[order]  # Every repeat tests the same images.
+        if not is_test.any():
+            raise InputError("No image on the test side is usable. Add some that are.")
+    else:
+        is_train, is_test = _draw_sides(classes, groups, names, train or _DEFAULT_SHARE)
+    if test and not folds:
+        # From the far end, so that the choice hardly changes with `train`.
+        last_first = np.flatnonzero(is_test)[np.argsort(~rank[is_test])]
+        is_test[last_first[rank_in_class(classes[last_first]) >= test]] = False
+
+    sides = np.full(len(catalogue["label"]), "", object)
+    sides[rows[is_train]], sides[rows[is_test]] = "train", "test"
+    return sides
+
+
+def check_counts(
+    labels: Sequence[str],
+    given_split: Sequence[str],
+    *,
+    train: int | float | None,
+    folds: int | None,
+) -> None:
+    """Raise InputError if a class has too few files for the split, even if all prove usable."""
+    supply = Counter(name for name, side in zip(labels, given_split, strict=True) if side != "test")
+    _check_supply({name: supply[name] for name in set(labels)}, any(given_split), train, folds)
+
+
+def _check_supply(
+    supply: dict[str, int],
+    is_ready_made: bool,
+    train: int | float | None,
+    folds: int | None,
+    kind: str = "",
+) -> None:
+    """`supply` is each class's number of images that could be trained on."""
+    if folds and is_ready_made:
+        raise InputError("The images have a ready-made split, so remove `split.folds`.")
+    spare = 0 if is_ready_made else 1
+    need = folds or (train if isinstance(train, int) else 1) + spare
+    small = sorted((count, name) for name, count in supply.items() if count < need)
+    if not small:
+        return
+    fewest = small[0][0]
+    remedy = "Add images, or choose the other classes with `classes`"
+    if fewest > spare:
+        setting, most = ("folds", fewest) if folds else ("train", fewest - spare)
+        remedy += f", or lower `split.{setting}` to {most}"
+    raise InputError(
+        f"Too few {kind}{'training ' * is_ready_made}images for this split, which needs {need} a "
+        f"class: {format_list(f'{name} has {count}' for count, name in small)}. {remedy}."
+    )
+
+
+def _hash(content: np.ndarray, *salt: object) -> np.ndarray:
+    """Mix each row of 64-bit words with the salt, by the finaliser of SplitMix64."""
+    start = hashlib.sha256(" ".join(map(str, salt)).encode()).digest()[:8]
+    mixed = np.frombuffer(start, "<u8")
+    for word in content.T:
+        mixed = mixed ^ word
+        mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9
+        mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EB
+        mixed ^= mixed >> 31
+    return mixed
+
+
+def _order_by_group(
+    groups: np.ndarray, rank: np.ndarray, fixed_rank: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in order of their group's rank and then their own, and groups numbered likewise."""
+    # The least rank of all its members would bring a large group to the front too often.
+    fixed = np.argsort(fixed_rank)
+    _, first, inverse = np.unique(groups[fixed], return_index=True, return_inverse=True)
+    numbers = np.empty(len(groups), np.int64)
+    numbers[fixed] = np.argsort(np.argsort(rank[fixed[first]]))[inverse]
+    order = np.lexsort((rank, numbers))
+    return order, numbers[order]
+
+
+def _first(classes: np.ndarray, allowed: np.ndarray, quota: np.ndarray) -> np.ndarray:
+    """A mask of each class's first `quota[class]` allowed rows."""
+    chosen = allowed.copy()
+    chosen[allowed] = rank_in_class(classes[allowed]) < quota[classes[allowed]]
+    return chosen
+
+
+def _quota(sizes: np.ndarray, train: int | float) -> np.ndarray:
+    if isinstance(train, int):
+        return np.full(len(sizes), train)
+    return np.maximum(1, np.floor(train * sizes + 0.5)).astype(np.int64)
+
+
+def _draw_from_side(classes: np.ndarray, side: np.ndarray, train: int | float | None) -> np.ndarray:
+    return _first(classes, side, _quota(np.bincount(classes[side]), train)) if train else side
+
+
+def _draw_sides(
+    classes: np.ndarray, groups: np.ndarray, names: list[str], train: int | float
+) -> tuple[np.ndarray, np.ndarray]:
+    sizes = np.bincount(classes)
+    quota = _quota(sizes, train)
+    is_count = isinstance(train, int)
+    least = quota if is_count else np.ones_like(quota)
+    free = ~_reserve_for_testing(classes, groups, names, least)
+    is_train = _first(classes, free, least)
+    if not is_count:
+        # A share takes whole groups: those whose members lie within it, on average.
+        excess = (rank_in_class(classes) + 0.5 - quota[classes]) / sizes[classes]
+        is_train |= free & (np.bincount(groups, excess) < 0)[groups]
+    in_training_group = np.isin(groups, groups[is_train])
+    return is_train if is_count else in_training_group, ~in_training_group
+
+
+def _reserve_for_testing(
+    classes: np.ndarray, groups: np.ndarray, names: list[str], least: np.ndarray
+) -> np.ndarray:
+    """A mask of groups that test every class, and leave each `least` images if they can."""
+    reserved = np.zeros(len(classes), bool)
+    sizes = np.bincount(classes)
+    left = sizes.copy()
+    starts = np.searchsorted(groups, np.arange(groups[-1] + 2))
+    groups_of = [np.unique(groups[rows]) for rows in rows_by_value(classes)]
+    for label in np.argsort([len(own) for own in groups_of], kind="stable"):
+        if left[label] < sizes[label]:
+            continue
+        options = []
+        for group in groups_of[label][::-1]:
+            members = slice(starts[group], starts[group + 1])
+            after = left - np.bincount(classes[members], minlength=len(names))
+            shortfall = np.maximum(np.minimum(least, left) - after, 0).sum()
+            if after.all():
+                options.append((shortfall, members, after))
+            if not shortfall:
+                break
+        if not options:
+            raise _too_few_groups([names[label]], "both sides of the split", "")
+        _, members, left = min(options, key=lambda option: option[0])
+        reserved[members] = True
+    return reserved
+
+
+def _draw_fold(
+    classes: np.ndarray, groups: np.ndarray, names: list[str], folds: int, fold: int
+) -> np.ndarray:
+    assigned = assign_folds(classes, groups, folds)
+    is_present = np.zeros((len(names), folds), bool)
+    is_present[classes, assigned] = True
+    if lacking := [names[label] for label in np.flatnonzero(~is_present.all(axis=1))]:
+        raise _too_few_groups(lacking, f"all {folds} folds", ", or lower `split.folds`")
+    return assigned == fold
+
+
+def _too_few_groups(names: list[str], where: str, other_remedy: str) -> InputError:
+    return InputError(
+        f"Cannot put {format_list(names)} in {where}, because near-copies and the members of a group "
+        "must stay together. Add images from other groups, or choose the other classes with "
+        f"`classes`{other_remedy}."
+    )
