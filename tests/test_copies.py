@@ -1,77 +1,13 @@
-import hashlib
-import io
+"""Finding near-copies among drawn images."""
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageEnhance
-from scipy import ndimage, sparse
+from PIL import Image, ImageDraw
+from scipy import sparse
 
-from pictolex.images import alignment
-from pictolex.images.catalogue import build_catalogue
-from pictolex.images.copies import examine
-from pictolex.images.find import Entry
-from pictolex.images.near_copies import connected_sets, near_copy_sets
-from pictolex.images.read import UnreadableImage
-
-
-def encode(image, kind="BMP", **options):
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
-
-
-def texture(seed, side=160, grain=1 / 40):
-    noise = np.random.default_rng(seed).normal(size=(side, side))
-    field = ndimage.gaussian_filter(noise, side * grain)
-    return Image.fromarray(np.clip(110 + 35 * field / field.std(), 0, 255).astype(np.uint8))
-
-
-def trim(image, left, top, right, bottom):
-    width, height = image.size
-    return image.crop((left * width, top * height, (1 - right) * width, (1 - bottom) * height))
-
-
-COPIES = {
-    "resized": lambda image: encode(image.resize((image.width // 2, image.height // 2))),
-    "saved again": lambda image: encode(image, "JPEG", quality=40),
-    "darker": lambda image: encode(ImageEnhance.Brightness(image).enhance(0.6)),
-    "brighter": lambda image: encode(ImageEnhance.Brightness(image).enhance(1.25)),
-    "gamma": lambda image: encode(image.point(lambda v: 255 * (v / 255) ** 0.7)),
-    "trimmed": lambda image: encode(trim(image, 0.04, 0.04, 0.04, 0.04)),
-    "trimmed unevenly": lambda image: encode(trim(image, 0.05, 0, 0, 0.03), "JPEG"),
-}
-
-
-def sets_of(files):
-    return near_copy_sets([examine(file).fingerprint for file in files])
-
-
-def catalogue(rows):
-    """Rows are (path, bytes, label, split, group), of which the last two may be left out."""
-    digests = [hashlib.sha256(row[1]).hexdigest() for row in rows]
-    examined = {}
-    for digest, row in zip(digests, rows, strict=True):
-        try:
-            examined[digest] = examine(row[1])
-        except UnreadableImage as error:
-            examined[digest] = str(error)
-    entries = [Entry(row[0], row[0], *row[2:]) for row in rows]
-    return {name: list(c) for name, c in build_catalogue(entries, digests, examined).items()}
-
-
-def test_equal_pixels_have_one_digest():
-    jpeg = encode(texture(0).resize((1200, 1000)), "JPEG")
-    decoded = Image.open(io.BytesIO(jpeg))
-    twins = [jpeg, encode(decoded), encode(decoded.convert("RGB"), "TIFF")]
-    assert len({examine(twin) for twin in twins}) == 1
-    assert examine(jpeg)[:2] == (1200, 1000)
-    decoded.putpixel((1199, 999), decoded.getpixel((1199, 999)) ^ 1)
-    assert examine(encode(decoded)).pixels != examine(jpeg).pixels
-
-
-def test_colour_and_shape_tell_images_apart():
-    images = [((4, 6), (255, 0, 0)), ((4, 6), (76, 76, 76)), ((6, 4), (76, 76, 76))]
-    assert len({examine(encode(Image.new("RGB", *image))).pixels for image in images}) == 3
+from pictolex.images import alignment, sketches
+from pictolex.images.near_copies import connected_sets
+from tests.copies import COPIES, clip, encode, marked, noisy, sets_of, texture, trim
 
 
 @pytest.mark.parametrize("kind", COPIES)
@@ -113,8 +49,8 @@ def drawing(kind, random):
         for centre in np.array([(36, 36), (92, 36), (36, 92), (92, 92)]):
             draw.circle(tuple(centre + random.integers(-6, 7, 2)), 14, fill=40)
             draw.line(random.integers(0, 128, 4).tolist(), fill=90)
-    noisy = np.array(image) + random.normal(0, 4, (128, 128))
-    return Image.fromarray(np.clip(noisy, 0, 255).astype(np.uint8))
+    pixels = np.array(image) + random.normal(0, 4, (128, 128))
+    return Image.fromarray(np.clip(pixels, 0, 255).astype(np.uint8))
 
 
 @pytest.mark.parametrize("kind", ["disc", "grating", "like parts", "jitter and clutter"])
@@ -132,12 +68,51 @@ def test_blank_and_tiny_images_do_no_harm():
     assert 0 not in sets[1:]
 
 
-@pytest.mark.parametrize("kind", COPIES)
-def test_recall_on_real_photos(data, kind):
-    images = [Image.open(file) for file in sorted(data.glob("caltech101/*/image_0007.jpg"))]
-    sets = sets_of([*map(encode, images), *map(COPIES[kind], images)])
-    assert len(set(sets[:102])) == 102
-    assert np.mean(sets[:102] == sets[102:]) >= 0.92
+@pytest.mark.parametrize("turn", Image.Transpose)
+def test_every_flip_and_turn_is_found_across_labels(turn):
+    images = [texture(seed).crop((0, 0, 160, 110)) for seed in range(5)]
+    copies = [encode(trim(image.transpose(turn), 0.03, 0, 0, 0.02), "JPEG") for image in images]
+    assert sets_of([*map(encode, images), *copies], "aaaaabbbbb").tolist() == [*range(5)] * 2
+
+
+@pytest.mark.parametrize("kind", ["scratch", "spot"])
+@pytest.mark.parametrize("side", [160, 1000])
+def test_a_mark_makes_a_different_image(kind, side):
+    good = texture(0).resize((side, side), Image.Resampling.BICUBIC)
+    images = [good, marked(good, kind), good]
+    files = [encode(noisy(image, 2, seed), "JPEG", quality=90) for seed, image in enumerate(images)]
+    assert sets_of(files).tolist() == [0, 1, 0]
+
+
+def test_a_long_clip_is_one_set_for_about_one_confirmation_a_frame():
+    frames, decoded = list(clip(texture(0, side=64), 600, moves=3)), []
+    sets = sets_of(frames, source=lambda at: decoded.append(at) or frames[at])
+    assert not sets.any()
+    assert len(decoded) / 2 < 1.2 * len(frames)
+
+
+def test_look_alikes_cost_a_bounded_number_of_confirmations():
+    part, decoded = np.array(texture(0, side=128)), []
+    files = [part.copy() for _ in range(100)]
+    for number, pixels in enumerate(files):
+        y, x = 14 + 10 * np.array(divmod(number, 10))
+        pixels[y : y + 2, x : x + 2] ^= 64
+    sets = sets_of(files, source=lambda at: decoded.append(at) or files[at])
+    assert len(set(sets)) == 100
+    assert 50 <= len(decoded) / 2 <= 200
+
+
+def test_neighbours_agree_with_sketching_every_turn():
+    images = np.array([texture(seed, side=16, grain=0.2) for seed in range(60)])
+    own = sketches.sketch(images).reshape(60, -1)
+    turned = [np.rot90(side, k, (1, 2)) for side in (images, images[:, ::-1]) for k in range(4)]
+    products = np.max([own @ sketches.sketch(t).reshape(60, -1).T for t in turned], axis=0)
+    np.fill_diagonal(products, 0)
+    found = sketches.neighbours(own.reshape(60, 7, 7), np.arange(60)).tolist()
+    similar = np.argwhere(products > 0.65 * (own**2).sum(axis=1).mean()).tolist()
+    assert len(similar) > 30
+    assert all(sorted([one, products[one].argmax()]) in found for one, _ in similar)
+    assert len(found) <= 60 * 8
 
 
 def plain_mismatch_step(source, target):
@@ -164,7 +139,7 @@ def test_the_kernel_agrees_with_plain_numpy():
     target = (0.8 * source + 0.2 * np.array(texture(1, side=48))).astype(np.uint8)
     fine = np.stack([source, target])
     coarse = fine.reshape(2, 16, 3, 16, 3).mean(axis=(2, 4)).astype(np.uint8)
-    found = alignment.mismatches(coarse, fine, np.array([[0, 1]]))
+    found = alignment.align(coarse[None], fine[None])[0]
     assert found[0] == pytest.approx(plain_mismatch_step(source, target), rel=0.15)
 
 
@@ -173,42 +148,3 @@ def test_connected_sets_agree_with_scipy():
     graph = sparse.coo_array((np.ones(300), links.T), (500, 500))
     parts = sparse.csgraph.connected_components(graph)[1]
     assert np.array_equal(connected_sets(500, links), np.unique(parts, return_index=True)[1][parts])
-
-
-def test_identical_images_count_once_and_not_at_all_under_two_labels():
-    one, other = texture(0), texture(1)
-    rows = [("1", encode(one), "a"), ("2", encode(one, "PNG"), "a"), ("3", encode(one), "a")]
-    rows += [("4", encode(other), "a"), ("5", encode(other), "b"), ("6", b"", "b")]
-    found = catalogue(rows)
-    assert sorted(found["status"][:3]) == ["duplicate", "duplicate", "ok"]
-    assert found["status"][3:] == ["duplicate", "duplicate", "unreadable"]
-    assert found["reason"][4:] == ["the same image has several labels: a, b", "empty file"]
-    assert found["width"] == [160] * 5 + [0]
-
-
-def test_a_ready_made_split_loses_its_training_copies():
-    one, other = texture(0), texture(1)
-    rows = [("1", encode(one), "a", "train"), ("2", encode(one), "a", "test")]
-    rows += [("3", COPIES["resized"](other), "a", "train"), ("4", encode(other), "a", "test")]
-    found = catalogue(rows)
-    assert found["status"] == ["duplicate", "ok"] * 2
-    assert found["reason"][::2] == [
-        "identical to the test image 2",
-        "near-copy of the test image 4",
-    ]
-
-
-def test_groups_join_through_copies_in_any_order():
-    files = [encode(texture(seed)) for seed in range(4)]
-    rows = [
-        ("1", files[0], "a", "", "p"),
-        ("2", files[0], "a", "", "q"),
-        ("3", files[1], "b", "", "q"),
-        ("4", COPIES["darker"](texture(1)), "b"),
-        ("5", files[2], "a", "", "r"),
-        ("6", files[3], "a"),
-    ]
-    found = catalogue(rows)
-    assert len(set(found["group"][:4])) == 1 and len(set(found["group"])) == 3
-    assert found["near_copy_of"] == ["", "", "3", "3", "", ""]
-    assert {name: column[::-1] for name, column in catalogue(rows[::-1]).items()} == found

@@ -71,7 +71,9 @@ def _usable(
         Entry(f"image {n}", "", *row)
         for n, row in enumerate(zip(labels, [""] * len(labels), groups, strict=True))
     ]
-    table = build_catalogue(entries, hashes, dict(zip(hashes, findings, strict=True)))
+    sources = dict(zip(hashes, images, strict=True))
+    examined = dict(zip(hashes, findings, strict=True))
+    table = build_catalogue(entries, hashes, examined, sources.__getitem__)
     if len(unreadable := np.flatnonzero(table["status"] == "unreadable").tolist()):
         named = (f"{_name(images[row], row)} ({table['reason'][row]})" for row in unreadable)
         warnings.warn(f"Skipped images that cannot be read: {some(named)}", stacklevel=4)
@@ -83,7 +85,7 @@ def _usable(
         )
     rows = rows[np.argsort(table["sha256"][rows])]
     columns = (table[name][rows] for name in ("sha256", "label", "group"))
-    return Training.of(*columns, (seed, 0), {}, iter), dict(zip(hashes, images, strict=True))
+    return Training.of(*columns, (seed, 0), {}, iter), sources
 
 
 def _name(image: ImageLike, row: int) -> object:

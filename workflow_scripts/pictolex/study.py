@@ -94,6 +94,8 @@ class Study(Settings):
     """Leave out the files that match one of these globs."""
     label_from: str | None = None
     """A regular expression whose group, in a file's name, is its label."""
+    near_copies: bool = True
+    """Look for near-copies, and keep them on one side of a split. Exact copies are always found."""
     out: str = Field(default="results", min_length=1)
     """The results folder."""
     split: Split = Field(default_factory=Split)

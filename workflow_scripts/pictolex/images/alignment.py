@@ -32,27 +32,26 @@ _NOISE = 2.0 / 128  # Gradients this small come from rounding and compression.
 _BOLD = 5  # A single block counts against a pair only if it differs by this many times _NOISE.
 _MEAN_LIMIT = 0.14
 _WORST_LIMIT = 0.28
+_CLOSE_FIT = 0.004  # Of the target's variance.
 
 
 @kernel
-def mismatches(coarse: np.ndarray, fine: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """Each (source, target) pair's mismatch: below 1 for copies, infinite if they do not align.
+def align(coarse: np.ndarray, fine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's mismatch (up to about 1 for copies, infinite if they do not align) and trim.
 
-    `coarse` and `fine` are (images, side, side) uint8 thumbnails of two sizes.
+    `coarse` and `fine` are (pairs, 2, side, side) uint8: a source and a target, in two sizes.
     """
-    result = np.empty(len(pairs), np.float32)
-    terms = np.empty((_UNKNOWNS + 1, fine.shape[1] ** 2), np.float32)
+    result = np.empty(len(fine), np.float32)
+    trims = np.zeros((len(fine), 4), np.float32)
+    terms = np.empty((_UNKNOWNS + 1, fine.shape[2] ** 2), np.float32)
     system = np.empty((_UNKNOWNS + 1, _UNKNOWNS + 1), np.float32)
-    line = np.empty(fine.shape[1], np.float32)
-    trim = np.empty(4, np.float32)
-    for pair in range(len(pairs)):
-        source, target = pairs[pair, 0], pairs[pair, 1]
-        for k in range(4):
-            trim[k] = 0
+    line = np.empty(fine.shape[2], np.float32)
+    for pair in range(len(fine)):
+        trim = trims[pair]
         result[pair] = np.inf
         for step in range(_COARSE_STEPS + _FINE_STEPS):
             level = coarse if step < _COARSE_STEPS else fine
-            rows, columns = _linearise(level[source], level[target], trim, terms, line)
+            rows, columns = _linearise(level[pair, 0], level[pair, 1], trim, terms, line)
             unexplained = _solve(terms, rows * columns, system)
             # Steps overshoot on the finest patterns, so a fit that is already exact stays put.
             if unexplained > _EXACT:
@@ -61,8 +60,8 @@ def mismatches(coarse: np.ndarray, fine: np.ndarray, pairs: np.ndarray) -> np.nd
             if not (unexplained < _UNEXPLAINED[min(step, _COARSE_STEPS - 1)] and _is_slight(trim)):
                 break
         else:
-            result[pair] = _detail_mismatch(terms, rows, columns, system)
-    return result
+            result[pair] = _detail_mismatch(terms, rows, columns, system, unexplained)
+    return result, trims
 
 
 @inlined
@@ -159,7 +158,9 @@ def _unweighted_residual(terms: np.ndarray, count: int, system: np.ndarray) -> t
 
 
 @inlined
-def _detail_mismatch(terms: np.ndarray, rows: int, columns: int, system: np.ndarray) -> float:
+def _detail_mismatch(
+    terms: np.ndarray, rows: int, columns: int, system: np.ndarray, unexplained: float
+) -> float:
     residual, target = _unweighted_residual(terms, rows * columns, system)
     total = worst = weights = 0.0
     for block in range(_BLOCKS**2):
@@ -174,7 +175,9 @@ def _detail_mismatch(terms: np.ndarray, rows: int, columns: int, system: np.ndar
         total += error / (detail + floor)
         weights += detail / (detail + floor)
         worst = max(worst, error / (detail + _BOLD**2 * floor))
-    return max(total / weights / _MEAN_LIMIT, worst / _WORST_LIMIT)
+    # Noise on a blank background raises the mean, however well the subject fits.
+    overall = min(total / weights / _MEAN_LIMIT, unexplained / _CLOSE_FIT)
+    return max(overall, worst / _WORST_LIMIT)
 
 
 @inlined

@@ -1,55 +1,86 @@
 """The table of all images: which are usable, and which must stay together in a split."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from pictolex.errors import some
-from pictolex.images.copies import Examined
+from pictolex.images.copies import Examined, Source
 from pictolex.images.entry import Entry
 from pictolex.images.near_copies import connected_sets, near_copy_sets
 
+_FEW = 8  # A set this small is never taken for the look of its class.
+_MOST_OF_CLASS = 0.8
+
 
 def build_catalogue(
-    entries: Sequence[Entry], sha256: Sequence[str], examined: Mapping[str, Examined | str]
+    entries: Sequence[Entry],
+    sha256: Sequence[str],
+    examined: Mapping[str, Examined | str],
+    load: Callable[[str], Source],
+    *,
+    near_copies: bool = True,
 ) -> dict[str, np.ndarray]:
-    """Columns with a row for each entry. `examined` gives, by sha256, findings or why none.
+    """Columns with a row for each entry.
+
+    By sha256, `examined` gives findings or why there are none, and `load` gives the image itself.
 
     - `status` is "ok", "duplicate" or "unreadable", and `reason` says why if it is not "ok".
     - `near_copy_of` is the first path in the image's set of near-copies (for that first image
       too), or "" if it has none.
+    - `conflict` marks the images that have a copy or near-copy under another label.
+    - `look_alike` marks near-copies that make up nearly all of a class. That is how the class
+      looks (an empty belt, flawless parts), so they are not treated as copies.
     - `group` numbers the sets that the user's groups, identical images and near-copies make.
 
     The order of the entries changes only the order of the rows.
     """
     order = sorted(range(len(entries)), key=lambda row: (sha256[row], entries[row]))
     digests = [sha256[row] for row in order]
-    columns = _build([entries[row] for row in order], digests, examined)
+    columns = _build([entries[row] for row in order], digests, examined, load, near_copies)
     back = np.argsort(order)
     return {name: column[back] for name, column in columns.items()}
 
 
 def _build(
-    entries: list[Entry], sha256: list[str], examined: Mapping[str, Examined | str]
+    entries: list[Entry],
+    sha256: list[str],
+    examined: Mapping[str, Examined | str],
+    load: Callable[[str], Source],
+    near_copies: bool,
 ) -> dict[str, np.ndarray]:
     count = len(entries)
     findings = [examined[digest] for digest in sha256]
     readable = {row: found for row, found in enumerate(findings) if not isinstance(found, str)}
     reason = _text(found if isinstance(found, str) else "" for found in findings)
+    is_grouped = np.array([bool(entry.group) for entry in entries], bool)
 
     identical = _sets((row, found.pixels) for row, found in readable.items())
     for rows in identical:
         reason[rows] = _identical_reasons([entries[row] for row in rows])
+        is_grouped[rows] = is_grouped[rows].any()
 
-    near = []
-    for rows in _sets((row, entries[row].label) for row in readable if not reason[row]):
-        first = near_copy_sets([readable[row].fingerprint for row in rows])
-        near += _sets(zip(rows, first.tolist(), strict=True))
-    near_copy_of = np.full(count, "", object)
-    for rows in near:
-        near_copy_of[rows] = min(entries[row].path for row in rows)
-        reason[rows] = _leak_reasons([entries[row] for row in rows])
+    distinct = [row for row in readable if near_copies and not reason[row]]
+    labels = [entries[row].label for row in distinct]
+    fingerprints = [readable[row].fingerprint for row in distinct]
+    first = near_copy_sets(
+        fingerprints, lambda at: load(sha256[distinct[at]]), labels, is_grouped[distinct]
+    )
+    near, class_sizes = [], Counter(labels)
+    near_copy_of, look_alike = np.full(count, "", object), np.zeros(count, bool)
+    for rows in _sets(zip(distinct, first.tolist(), strict=True)):
+        copies = [entries[row] for row in rows]
+        if _fills_a_class(copies, class_sizes):
+            look_alike[rows] = True
+        else:
+            near.append(rows)
+            near_copy_of[rows] = min(copy.path for copy in copies)
+            reason[rows] = _leak_reasons(copies)
+
+    conflict = np.zeros(count, bool)
+    for rows in identical + near:
+        conflict[rows] = len({entries[row].label for row in rows}) > 1
 
     given = _sets((row, entry.group) for row, entry in enumerate(entries) if entry.group)
     links = [(rows[0], row) for rows in identical + near + given for row in rows[1:]]
@@ -68,6 +99,8 @@ def _build(
         "given_split": _text(entry.split for entry in entries),
         "given_group": _text(entry.group for entry in entries),
         "near_copy_of": near_copy_of,
+        "conflict": conflict,
+        "look_alike": look_alike,
         "group": np.unique(root, return_inverse=True)[1],
     }
 
@@ -77,17 +110,28 @@ def _identical_reasons(copies: list[Entry]) -> list[str]:
     labels = sorted({copy.label for copy in copies})
     if len(labels) > 1:
         return [f"the same image has several labels: {some(labels)}"] * len(copies)
-    kept = next((at for at, copy in enumerate(copies) if copy.split == "test"), 0)
-    kind = "the test image " if copies[kept].split == "test" else ""
+    kept = next((at for at, copy in enumerate(copies) if copy.split == "train"), 0)
+    kind = "the training image " if copies[kept].split == "train" else ""
     reason = f"identical to {kind}{copies[kept].path}"
     return ["" if at == kept else reason for at in range(len(copies))]
 
 
+def _fills_a_class(copies: list[Entry], class_sizes: Mapping[str, int]) -> bool:
+    counts = Counter(copy.label for copy in copies)
+    return any(n > max(_FEW, _MOST_OF_CLASS * class_sizes[label]) for label, n in counts.items())
+
+
 def _leak_reasons(copies: list[Entry]) -> list[str]:
-    """Why each of a set of near-copies is left out: training on it would give a test away."""
-    tested = min((copy.path for copy in copies if copy.split == "test"), default="")
-    reason = tested and f"near-copy of the test image {tested}"
-    return [reason if copy.split == "train" else "" for copy in copies]
+    """Why each of a set of near-copies is not scored, or "": training gives its answer away."""
+    trained = min((copy for copy in copies if copy.split == "train"), default=None)
+    if trained is None:
+        return [""] * len(copies)
+    reason = f"near-copy of the training image {trained.path}"
+    conflict = f"{reason}, which has the label {trained.label}"
+    return [
+        "" if copy.split != "test" else reason if copy.label == trained.label else conflict
+        for copy in copies
+    ]
 
 
 def _sets(keyed_rows: Iterable[tuple[int, object]]) -> list[list[int]]:

@@ -12,6 +12,8 @@ from pictolex.images.read import load
 THUMBNAIL_SIDE = 48
 _BAND_PIXELS = 2**20
 
+Source = str | os.PathLike[str] | bytes | np.ndarray
+
 
 class Examined(NamedTuple):
     """A readable image, upright and at full size."""
@@ -19,10 +21,10 @@ class Examined(NamedTuple):
     width: int
     height: int
     pixels: str  # Hex digest: equal for images that read exactly alike in colour.
-    fingerprint: bytes  # A square grey thumbnail, which `near_copies` compares.
+    fingerprint: bytes  # A square grey thumbnail, which `thumbnails` compares.
 
 
-def examine(data: str | os.PathLike[str] | bytes | np.ndarray) -> Examined:
+def examine(data: Source) -> Examined:
     """Decode a file, its bytes or an array, or raise UnreadableImage."""
     # At full size: a reduced JPEG can lose a small defect, and would not equal its PNG twin.
     image = load(data, colour=True)

@@ -215,5 +215,5 @@ def _too_few_groups(names: list[str], where: str, other_remedy: str) -> InputErr
     return InputError(
         f"Cannot put {some(names)} in {where}, because near-copies and the members of a group "
         "must stay together. Add images from other groups, or choose the other classes with "
-        f"`classes`{other_remedy}."
+        f"`classes`{other_remedy}. If the near-copies are separate items, set `near_copies: false`."
     )

@@ -17,7 +17,7 @@ class Plan:
 
     def __init__(self, study: Study, inventory: Inventory, steps: Steps) -> None:
         self.study, self.inventory, self._add = study, inventory, steps.add
-        self._planner = RunPlanner(inventory, steps)
+        self._planner = RunPlanner(inventory, steps, study.near_copies)
         self.images = self._planner.images
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import Any
 
 _MOST_THREADS, _WITHOUT_LIMIT = 16, 2
 _MANY_IMAGES = 5000
-_SERIAL = {"dataset", "images", "split", "all_splits", "all_predictions", "scores", "search_index"}
+_SERIAL = {"dataset", "split", "all_splits", "all_predictions", "scores", "search_index"}
 # Megabytes: to start with, for each thousand images, and at most.
 _MEMORY = {
     "images": (1000, 15, math.inf),

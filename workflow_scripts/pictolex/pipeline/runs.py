@@ -103,12 +103,13 @@ class Run:
 class RunPlanner:
     """Plans runs on one set of images."""
 
-    def __init__(self, inventory: Inventory, steps: Steps) -> None:
+    def __init__(self, inventory: Inventory, steps: Steps, near_copies: bool) -> None:
         self._inventory, self._add = inventory, steps.add
         examined = self._per_shard("examine", "images:examine_shard", {}, None, {})
         self.images = self._add(
-            "images", "images:catalogue", {}, examined, inventory.identity,
-            details={"listing": inventory.listing}, images=len(inventory.files),
+            "images", "images:catalogue", {"near_copies": near_copies}, examined,
+            inventory.identity, details={"listing": inventory.listing},
+            images=len(inventory.files), decodes=near_copies,
         )  # fmt: skip
 
     def tested(self, variant: Variant, repeat: int, training_accuracy: bool) -> Run:

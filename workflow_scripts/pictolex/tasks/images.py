@@ -37,8 +37,18 @@ def catalogue(job: Job) -> None:
         for image, problem, *found in zip(*job.read(shard).columns.values(), strict=True):
             examined[image] = problem or Examined(*found)
     entries = [Entry(*entry) for entry in job.listing["entries"]]
-    columns = build_catalogue(entries, job.listing["hashes"], examined)
-    tally = dict(Counter(columns["status"])) | {
-        "near-copy": int(np.sum(columns["near_copy_of"] != ""))
+    columns = build_catalogue(entries, job.listing["hashes"], examined, job.image, **job.settings)
+    job.write(Table(columns, {"tally": _tally(columns)}))
+
+
+def _tally(images: dict[str, np.ndarray]) -> dict[str, int]:
+    """The counts that a run puts on screen."""
+    trained = images["group"][images["given_split"] == "train"]
+    tested_copy = (images["given_split"] == "test") & (images["status"] == "duplicate")
+    marks = {
+        "near-copy": images["near_copy_of"] != "",
+        "conflict": images["conflict"],
+        "look-alike": images["look_alike"],
+        "unscored": tested_copy & np.isin(images["group"], trained),
     }
-    job.write(Table(columns, {"tally": tally}))
+    return dict(Counter(images["status"])) | {name: int(mark.sum()) for name, mark in marks.items()}

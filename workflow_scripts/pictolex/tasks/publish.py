@@ -104,6 +104,18 @@ def _left_out(job: Job, where: str) -> Iterable[str]:
         yield f"Files left out: {' and '.join(left_out)}. {where} lists them, with the reasons."
     if tally["near-copy"]:
         yield f"{tally['near-copy']:,} images have near-copies, which stay on one side of a split."
+    if tally["unscored"]:
+        yield f"{tally['unscored']:,} test images are copies of training images and are not scored."
+    if tally["conflict"]:
+        yield (
+            f"Label conflicts: {tally['conflict']:,} images have a copy under another label. "
+            f"See the column conflict of {where}."
+        )
+    if tally["look-alike"]:
+        yield (
+            f"{tally['look-alike']:,} images fill their class and cannot be told apart, so they "
+            "are split as separate items. If they show one item, the accuracy is too high."
+        )
 
 
 def _table(job: Job) -> str:

@@ -135,10 +135,16 @@ def _near_copies(job: Job, images: dict[str, np.ndarray]) -> dict[str, Any]:
     for row in np.flatnonzero(images["near_copy_of"] != ""):
         sets[images["near_copy_of"][row]].append(row)
 
-    def pictured(rows: list[Any]) -> list[tuple[str, str]]:
+    def pictured(rows: list[Any]) -> list[tuple[str, str, str]]:
+        of_each_label = {images["label"][row]: row for row in rows}.values()
         return [
-            (images["path"][row], thumbnail(job.image(images["sha256"][row]))) for row in rows[:3]
+            (
+                images["path"][row],
+                images["label"][row] if images["conflict"][row] else "",
+                thumbnail(job.image(images["sha256"][row])),
+            )
+            for row in list(dict.fromkeys([*of_each_label, *rows]))[:3]
         ]
 
-    largest = sorted(sets.values(), key=len, reverse=True)[:_MOST_COPIES]
-    return {"sets": list(in_parallel(pictured, largest)), "all": len(sets)}
+    ranked = sorted(sets.values(), key=lambda rows: (not images["conflict"][rows[0]], -len(rows)))
+    return {"sets": list(in_parallel(pictured, ranked[:_MOST_COPIES])), "all": len(sets)}
