@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 from tests.copies import COPIES, catalogue, clip, encode, marked, sets_of
 from tests.support import run, table
@@ -21,6 +21,16 @@ def test_recall_on_real_photos(data, kind):
     sets = sets_of([*map(encode, images), *map(COPIES[kind], images)])
     assert len(set(sets[:102])) == 102
     assert np.mean(sets[:102] == sets[102:]) >= 0.92
+
+
+def test_softened_and_coarsely_resized_photos_are_copies(data):
+    images = unrelated(data, 20)
+    for change in (
+        lambda image: image.filter(ImageFilter.GaussianBlur(1.2)),
+        lambda image: ImageOps.scale(image, 0.7, Image.Resampling.NEAREST),
+    ):
+        sets = sets_of([encode(image) for image in [*images, *map(change, images)]])
+        assert np.mean(sets[20:] == np.arange(20)) >= 0.8
 
 
 def test_each_clip_is_one_set(data):

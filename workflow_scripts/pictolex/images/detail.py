@@ -1,7 +1,8 @@
 """Whether two images show one picture, judged at enough detail to tell two like items apart.
 
-The source is warped onto the target by an affine map (Lucas and Kanade, 1981) and given its tones.
-Both are then cut into three octaves of detail, each a difference of Gaussians. Two tests follow.
+The source is warped onto the target by an affine map (Lucas and Kanade, 1981) and given its tones,
+and the sharper of the two is blurred to match. Both are then cut into three octaves of detail, each
+a difference of Gaussians. Two tests follow.
 
 1. No mark: nowhere may the difference stand out from the pair's noise and the contrast around it.
    A scratch, a spot or a misplaced part fails this.
@@ -25,10 +26,13 @@ _SAMPLES = 5000  # Pixels that a fit looks at.
 _STEPS = 4
 _SETTLED = 0.05  # Pixels.
 _MOST_WARP = 0.25
+_LEAST_BLUR, _MOST_BLUR = 0.3, 2.5  # Standard deviations, in pixels.
 _BURNT = 250
 _BURNT_WEIGHT = 0.05
 # The limits lie between those measured on altered copies and on like parts under a fixed camera.
 _MARK_LIMIT, _STRICT_MARK_LIMIT = 1.9, 1.55
+# Nearest-neighbour resizing moves edges by a pixel, which the finest octave feels most.
+_MOST_FINE_SHARE, _MOST_SHARE = 1.0, 0.5
 _ONE_PHOTO_SHARE = 0.0015
 _GRAIN_SHARE = 0.36
 
@@ -45,6 +49,7 @@ def same_picture(
     source = np.ascontiguousarray(turned(source.transpose(2, 0, 1), turn).transpose(1, 2, 0))
     if (pair := _registered(source, target, trim)) is None:
         return False
+    pair = _equally_sharp(*pair)
     difference = pair[0] - pair[1]
     noise = float(np.abs(difference - _smooth(difference)).mean())
     octaves = []
@@ -63,7 +68,8 @@ def _mark(first: np.ndarray, second: np.ndarray, is_finest: bool) -> float:
     energy = np.minimum(cv2.blur(first**2, (9, 9)), cv2.blur(second**2, (9, 9))).clip(0)
     contrast = np.sqrt(energy)
     # Resampling and compression err in proportion to contrast, by a share that the pair reveals.
-    share = min(0.5, 0.15 + 3 * (difference * contrast).sum() / (energy.sum() + 1e-6))
+    share = 0.15 + 3 * (difference * contrast).sum() / (energy.sum() + 1e-6)
+    share = min(share, _MOST_FINE_SHARE if is_finest else _MOST_SHARE)
     excess = difference / (0.5 + 4 * difference.mean() + share * contrast)
     if is_finest:  # Compression leaves lone specks there, while a mark covers several pixels.
         return 2 * float(cv2.blur(excess**2, (7, 7)).max()) ** 0.5
@@ -108,7 +114,7 @@ def _at_one_size(source: np.ndarray, target: np.ndarray, most: int) -> Pair:
 
 
 def _refined(source: np.ndarray, target: np.ndarray, warp: np.ndarray) -> np.ndarray:
-    """Gauss-Newton steps on the warp's six numbers, along with a cubic tone curve."""
+    """Gauss-Newton steps on the warp, along with a cubic tone curve."""
     height, width = target.shape
     source, target = _smooth(source), _smooth(target)
     grid = _overlap(target.shape, warp, _stride(target))
@@ -165,6 +171,20 @@ def _toned(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     values, goal = (_smooth(image)[::stride, ::stride] for image in (source, target))
     curve = _least_squares(_powers(values, 4), goal.ravel()).astype(np.float32)
     return np.polyval(curve[::-1], source / 128 - 1).clip(0, 255)
+
+
+def _equally_sharp(first: np.ndarray, second: np.ndarray) -> Pair:
+    """Blur the sharper image to match the other, which may have been enlarged or softened."""
+    one, other = _band(first), _band(second)
+    # A slight Gaussian blur adds the Laplacian, times half the blur's variance.
+    laplacian = cv2.Laplacian(one + other, -1) / 2
+    variance = 2 * float(np.vdot(other - one, laplacian) / (np.vdot(laplacian, laplacian) + 1e-6))
+    sigma = min(abs(variance) ** 0.5, _MOST_BLUR)
+    if sigma < _LEAST_BLUR:
+        return first, second
+    if variance > 0:
+        return cv2.GaussianBlur(first, (0, 0), sigma), second
+    return first, cv2.GaussianBlur(second, (0, 0), sigma)
 
 
 def _powers(grey: np.ndarray, degree: int) -> np.ndarray:
