@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from pictolex.images.read import load
+from pictolex.images.read import RAW_DIGEST, load
 
 THUMBNAIL_SIDE = 48
 _BAND_PIXELS = 2**20
+
+Source = str | os.PathLike[str] | bytes | np.ndarray
 
 
 class Examined(NamedTuple):
@@ -19,10 +21,10 @@ class Examined(NamedTuple):
     width: int
     height: int
     pixels: str  # Hex digest: equal for images that read exactly alike in colour.
-    fingerprint: bytes  # A square grey thumbnail, which `near_copies` compares.
+    fingerprint: bytes  # A square grey thumbnail, which `thumbnails` compares.
 
 
-def examine(data: str | os.PathLike[str] | bytes | np.ndarray) -> Examined:
+def examine(data: Source) -> Examined:
     """Decode a file, its bytes or an array, or raise UnreadableImage."""
     # At full size: a reduced JPEG can lose a small defect, and would not equal its PNG twin.
     image = load(data, colour=True)
@@ -36,6 +38,7 @@ def _digest(image: Image.Image) -> str:
     """Hash the size and the RGB pixels, in bands so that a large photo is not held twice."""
     width, height = image.size
     digest = hashlib.sha256(f"{width}x{height}".encode())
+    digest.update(image.info.get(RAW_DIGEST, b""))
     rows = max(1, _BAND_PIXELS // width)
     for top in range(0, height, rows):
         band = image if rows >= height else image.crop((0, top, width, min(top + rows, height)))
