@@ -10,6 +10,13 @@ from pictolex.models.stored import Output
 from pictolex.report.results import VariantResults, filter_remarks
 
 _MOST_ROWS = 40
+_REMARKS = {
+    "near-copy": "images have near-copies, which stay on one side of a split.",
+    "unscored": "test images are copies of training images, and are not scored.",
+    "conflict": "images have a copy under another label. See the column conflict of {where}.",
+    "look-alike": "images fill their class and cannot be told apart, so they are split as separate "
+    "items. If they show one item, the accuracy is too high.",
+}
 
 
 def study_lines(
@@ -35,8 +42,9 @@ def image_lines(images: Output, where: str) -> Iterator[str]:
     tally = images.notes()["tally"]
     if left_out := [f"{tally[s]:,} {s}" for s in ("unreadable", "duplicate") if tally.get(s)]:
         yield f"Files left out: {' and '.join(left_out)}. {where} lists them, with the reasons."
-    if tally["near-copy"]:
-        yield f"{tally['near-copy']:,} images have near-copies, which stay on one side of a split."
+    for name, remark in _REMARKS.items():
+        if tally[name]:
+            yield f"{tally[name]:,} {remark.format(where=where)}"
 
 
 def _row(summary: dict[str, Any], variant: VariantResults) -> list[str]:

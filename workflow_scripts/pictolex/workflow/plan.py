@@ -69,7 +69,8 @@ class Plan:
             for shard in inventory.shards
         ]
         self.images = self.add(
-            "images", Catalogue(tuple(examined), inventory.identity, inventory.listing)
+            "images",
+            Catalogue(tuple(examined), inventory.identity, inventory.listing, study.near_copies),
         )
 
     def add(self, rule: str, step: Step, runs: int = 1) -> Output:

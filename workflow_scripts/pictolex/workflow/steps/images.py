@@ -2,11 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pictolex.core.records import Table
+from pictolex.core.records import Columns, Table
 from pictolex.data.limits import UnreadableImage
 from pictolex.models.stored import Output
 from pictolex.workflow.jobs import Step
@@ -46,6 +46,15 @@ class Catalogue(Step):
     identity: str
     """A digest of the images' contents, names and labels."""
     listing: Listing
+    near_copies: bool
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"near_copies": self.near_copies}
+
+    @property
+    def decodes(self) -> bool:
+        return self.near_copies
 
     def run(self, context: "Context") -> None:
         from pictolex.data.catalogue import build_catalogue
@@ -56,8 +65,18 @@ class Catalogue(Step):
             for image, problem, *found in zip(*shard.load().columns.values(), strict=True):
                 examined[image] = problem or Examined(*found)
         files = self.listing.open(context.root)
-        columns = build_catalogue(*files.rows, examined)
-        tally = dict(Counter(columns["status"])) | {
-            "near-copy": int(np.sum(columns["near_copy_of"] != ""))
-        }
-        context.write(Table(columns, {"tally": tally}))
+        columns = build_catalogue(*files.rows, examined, files.read, near_copies=self.near_copies)
+        context.write(Table(columns, {"tally": _tally(columns)}))
+
+
+def _tally(images: Columns) -> dict[str, int]:
+    """The counts that a run puts on screen."""
+    trained = images["group"][images["given_split"] == "train"]
+    tested_copy = (images["given_split"] == "test") & (images["status"] == "duplicate")
+    marks = {
+        "near-copy": images["near_copy_of"] != "",
+        "conflict": images["conflict"],
+        "look-alike": images["look_alike"],
+        "unscored": tested_copy & np.isin(images["group"], trained),
+    }
+    return dict(Counter(images["status"])) | {name: int(mark.sum()) for name, mark in marks.items()}
