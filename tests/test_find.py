@@ -12,6 +12,8 @@ import pytest
 
 from pictolex.core.errors import InputError
 from pictolex.data.find import Entry, find_images, walk_images
+from pictolex.workflow.inventory import take_inventory
+from pictolex.workflow.study import Study
 
 PLAIN = ["cat/1.jpg", "cat/2.jpg", "dog/1.jpg"]
 
@@ -190,8 +192,9 @@ def test_selection(tmp_path):
     ],
 )
 def test_mistakes_in_folders(tmp_path, names, options, message):
+    study = Study(images=str(make(tmp_path, names)), **options)
     with pytest.raises(InputError, match=message):
-        find_images(make(tmp_path, names), **options)
+        take_inventory(study, tmp_path, tmp_path / "results", remember=False)
 
 
 def test_a_source_that_is_no_folder_or_table(tmp_path):

@@ -81,7 +81,7 @@ def farthest(dtype: np.dtype) -> Any:
 
 
 class NearestCentre:
-    """Finds the nearest of some centres: exactly, if they are uint8. Ties go to the lowest index."""
+    """Finds the nearest of some centres, exactly if they are uint8. Ties go to the lowest index."""
 
     def __init__(self, centres: np.ndarray) -> None:
         are_bytes, self._far = centres.dtype == np.uint8, farthest(centres.dtype)

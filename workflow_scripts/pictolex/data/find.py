@@ -100,7 +100,8 @@ def _label_paths(
             loose.append(own)
     if len(loose) > len(entries):
         raise InputError(
-            f"Most images in {root} lie outside any class folder: {format_list(loose, 3)}. Put each class "
+            f"Most images in {root} lie outside any class folder: {format_list(loose, 3)}. Put "
+            "each class "
             r"in a folder, take labels from the names with `label_from: '(.+)_\d+\.jpg'`, or leave "
             "these out with `exclude`."
         )
@@ -173,14 +174,14 @@ def _check_sides(entries: list[Entry]) -> None:
         raise InputError("No image is on the test side. Add some, or drop the ready-made split.")
     if straddling := sorted((groups["train"] & groups["test"]) - {""}):
         raise InputError(
-            f"These groups have images on both sides of the split: {format_list(straddling)}. Move each "
-            "group to one side, or remove the `split` column to have a split drawn."
+            f"These groups have images on both sides of the split: {format_list(straddling)}. Move "
+            "each group to one side, or remove the `split` column to have a split drawn."
         )
 
 
 def _check_links(entries: list[Entry]) -> None:
     if broken := [entry.path for entry in entries if not os.access(entry.file, os.F_OK)]:
         raise InputError(
-            f"These links lead to no file: {format_list(broken)}. Mend them, or leave them out with "
-            "`exclude`."
+            f"These links lead to no file: {format_list(broken)}. Mend them, or leave them out "
+            "with `exclude`."
         )

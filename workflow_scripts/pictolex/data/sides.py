@@ -42,8 +42,8 @@ def find_sides(places: Collection[Folders]) -> dict[str, str]:
     if others := sorted({place[0] for place in places if place} - sides.keys()):
         raise InputError(
             f"Beside {format_list(sorted(sides))}, the sides of a split, there are images in "
-            f"{format_list(others)}. Move them into a side, or leave them out with `exclude: {others}`. "
-            "If all these folders are classes, list them under `classes`."
+            f"{format_list(others)}. Move them into a side, or leave them out with `exclude: "
+            f"{others}`. If all these folders are classes, list them under `classes`."
         )
     return sides
 
@@ -82,9 +82,9 @@ def check_class_names(places: Collection[Folders]) -> None:
     if odd and not is_vehicle:
         raise InputError(
             "These folders are named like parts of a data set, not like classes: "
-            f"{format_list(sorted(odd))}. Point `images` at the folder that holds the class folders, or "
-            "name the two sides of a ready-made split train and test. If they are classes, list "
-            "all under `classes`."
+            f"{format_list(sorted(odd))}. Point `images` at the folder that holds the class "
+            "folders, or name the two sides of a ready-made split train and test. If they are "
+            "classes, list all under `classes`."
         )
 
 
@@ -100,11 +100,11 @@ def check_structure(counts: Mapping[Folders, int]) -> None:
         return
     outer, inner = (sorted({p[depth] for p in counts if p[depth:]}) for depth in (0, 1))
     raise InputError(
-        f"The folders {format_list(outer)} hold the same subfolders, so it is unclear which are the "
-        f"classes. Say so in a study file. If they are the top folders, write {_setting(outer)}. "
-        f"If they are the subfolders, write {_setting(inner)}, which pools the top folders. To "
-        "keep those apart, as sides or sites, list the images in a table with a `split` or "
-        "`group` column."
+        f"The folders {format_list(outer)} hold the same subfolders, so it is unclear which are "
+        "the classes. Say so in a study file. If they are the top folders, write "
+        f"{_setting(outer)}. If they are the subfolders, write {_setting(inner)}, which pools the "
+        "top folders. To keep those apart, as sides or sites, list the images in a table with a "
+        "`split` or `group` column."
     )
 
 

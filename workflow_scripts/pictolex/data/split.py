@@ -205,7 +205,7 @@ def _draw_fold(
 
 def _too_few_groups(names: list[str], where: str, other_remedy: str) -> InputError:
     return InputError(
-        f"Cannot put {format_list(names)} in {where}, because near-copies and the members of a group "
-        "must stay together. Add images from other groups, or choose the other classes with "
+        f"Cannot put {format_list(names)} in {where}, because near-copies and the members of a "
+        "group must stay together. Add images from other groups, or choose the other classes with "
         f"`classes`{other_remedy}. If the near-copies are separate items, set `near_copies: false`."
     )

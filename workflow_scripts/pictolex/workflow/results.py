@@ -31,8 +31,8 @@ def check_ours(out: Path) -> None:
         taken := [n for n in _OURS if os.path.lexists(out / n)]
     ):
         raise InputError(
-            f"{out.absolute()} already holds {format_list(taken)}, which pictolex did not write and would "
-            "replace. Choose another folder with `out` or --out."
+            f"{out.absolute()} already holds {format_list(taken)}, which pictolex did not write "
+            "and would replace. Choose another folder with `out` or --out."
         )
 
 
