@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+LOWEST := contracts download read results saved snakemake_api
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test test-cluster bench reproduce docs
+.PHONY: run test test-lowest test-cluster bench reproduce docs
 
 run: .venv/base
 	$(BIN)/pictolex run
@@ -12,6 +13,13 @@ test: .venv/test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto --dist loadfile
+
+# The oldest version of each dependency that pyproject.toml admits, in an environment of its own.
+test-lowest:
+	$(PYTHON) -m venv --clear .venv/lowest
+	$(PYTHON) tests/lowest.py > .venv/lowest/pins.txt
+	.venv/lowest/bin/pip install --quiet --constraint .venv/lowest/pins.txt --editable . pytest pytest-xdist
+	.venv/lowest/bin/pytest -n auto --dist loadfile $(addprefix tests/test_,$(addsuffix .py,$(LOWEST)))
 
 test-cluster: .venv/test
 	tests/slurm.sh pytest -m cluster

@@ -13,7 +13,6 @@ from sklearn.svm import SVC
 from benchmarks import peers, vlfeat
 from benchmarks.timing import Comparison, race
 from pictolex import dense_sift, read_image
-from pictolex.classifiers.machines.machine import Examples
 from pictolex.classifiers.machines.solvers import Hinge, Problem
 from pictolex.classifiers.machines.vectors import FloatMatrix, Int8Matrix
 from pictolex.compute.products import NearestCentre, Projector
@@ -148,8 +147,11 @@ def _machines(histograms: np.ndarray, labels: np.ndarray) -> list[Comparison]:
     long = Int8Matrix.of_dense(np.random.default_rng(0).standard_normal((1000, 100_000), f32))
     floats = long.matrix()
     linear = {"pictolex": lambda: long.gram("linear"), "NumPy": lambda: floats @ floats.T}
-    gram, examples = intersection["pictolex"](), Examples.of(labels, 100, labels, True)
-    problem, zeros = Problem(gram + 1, examples.targets, examples.costs), 0 * examples.targets
+    gram, targets = (
+        intersection["pictolex"](),
+        np.where(labels[:, None] == range(100), f32(1), f32(-1)),
+    )
+    problem, zeros = Problem(gram + 1, targets, np.ones(len(labels), f32)), 0 * targets
     svm = {
         "pictolex": lambda: Hinge().solve(problem, zeros, zeros),
         "scikit-learn": lambda: OneVsRestClassifier(SVC(kernel="precomputed")).fit(gram, labels),

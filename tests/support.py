@@ -123,3 +123,20 @@ def rebuilt(folder, action):
     before = cached(folder)
     action()
     return sorted(file.parent.name for file, *_ in cached(folder) - before)
+
+
+def training_of(labels, records=(), groups=None, fitted=None):
+    """Images that are known by their row, with numbered labels and ready-made records."""
+    from pictolex.core.training import Training
+    from pictolex.tasks.classification import Classification
+
+    rows = np.arange(len(labels))
+    return Training(
+        Classification(),
+        sorted(set(labels.tolist())),
+        rows,
+        labels,
+        rows if groups is None else groups,
+        fitted=fitted or {},
+        read=lambda images: (records[row] for row in images),
+    )

@@ -31,7 +31,7 @@ def test_only_what_changed_is_rerun(project):
     first = table(project, "predictions")
     shutil.rmtree(project / ".snakemake")
     assert changed(project, QUICK) == []
-    assert changed(project, QUICK | {"classifier": {"C": 10}}) == AFTER_TRAINING
+    assert changed(project, QUICK | {"classifier": {"C": 0.01}}) == AFTER_TRAINING
     assert not table(project, "predictions").equals(first)
     later = ["encoding", "pouch_vocabulary", "vocabulary", "words"]
     assert changed(project, QUICK | {"vocabulary": {"size": 30}}) == sorted(AFTER_TRAINING + later)
@@ -54,7 +54,7 @@ def test_a_new_or_replaced_image_redoes_at_most_two_shards(project):
 def test_editing_a_stage_reruns_it_and_what_follows(project):
     home = copy_checkout(project / "checkout")
     snakemake(project, home=home)
-    with (home / "workflow_scripts/pictolex/encoding/pouches.py").open("a") as source:
+    with (home / "workflow_scripts/pictolex/encoding/algorithms/pouches.py").open("a") as source:
         source.write("EDITED = True\n")
     assert changed(project, QUICK, home=home) == sorted(
         [*AFTER_TRAINING, "encoding", "pouch_vocabulary"]

@@ -85,7 +85,7 @@ def test_a_run_counts_conflicts_and_unscored_images_unless_told_not_to_look(tmp_
     (test / "bars/twin.jpg").write_bytes(COPIES["mirrored"](Image.open(train / "bars/0.png")))
     (test / "bars/wrong.jpg").write_bytes(COPIES["mirrored"](Image.open(train / "discs/0.png")))
     shown = run(tmp_path)
-    assert "2 test images are copies of training images and are not scored" in shown
+    assert "2 test images are copies of training images, and are not scored" in shown
     assert "2 images have a copy under another label" in shown
     assert "conflict: labelled discs" in (tmp_path / "results/report.html").read_text()
     conflicts = table(tmp_path, "images").query("conflict").path

@@ -58,6 +58,6 @@ def test_jobs_run_in_the_conda_environment(project):
     if not shutil.which("conda"):
         pytest.skip("conda is not installed")
     run(project, "--", "--sdm", "conda", methods=SMALL)
-    logs = [log.read_text() for log in project.glob("results/cache/logs/*/*.log")]
+    logs = [log.read_text() for log in project.glob("results/cache/logs/*.log")]
     assert logs and all("/.snakemake/conda/" in log for log in logs)
     assert table(project, "scores").mean_class_accuracy.min() > 0.6

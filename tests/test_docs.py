@@ -8,7 +8,7 @@ import pytest
 
 from docs.generate import PAGE, page
 from pictolex.workflow.inventory import take_inventory
-from pictolex.workflow.jobs import Steps
+from pictolex.workflow.jobs import Jobs
 from pictolex.workflow.plan import Plan
 from pictolex.workflow.study import parse_study
 from pictolex.workflow.study_file import read_study_file
@@ -55,14 +55,21 @@ def test_the_examples_run_in_the_order_of_the_pages(tmp_path):
         assert plain <= documented, file
 
 
-def test_the_toy_encoding_needs_only_its_own_file(project):
+def test_a_toy_extractor_encoding_and_classifier_each_cost_one_file(project):
     home = copy_checkout(project / "checkout")
-    ((_, source),) = blocks("docs/architecture.md")
-    (home / "workflow_scripts/pictolex/stages/presence.py").write_text(source)
-    snakemake(
-        project, home=home, methods={"bow": {"encoding": "presence", "vocabulary": {"size": 200}}}
-    )
-    assert table(project, "scores").mean_class_accuracy[0] > 0.8
+    for _, source in filter(lambda block: block[0] == "python", blocks("docs/architecture.md")):
+        name = source.splitlines()[0].removeprefix("# ")
+        (home / "workflow_scripts/pictolex" / name).write_text(source)
+    toys = {"features": "gradients", "encoding": "presence", "classifier": "centroid"}
+    methods = {
+        kind: {"preset": "bow", "vocabulary": 100, name: kind} for name, kind in toys.items()
+    }
+    snakemake(project, "all", "models", home=home, methods=methods)
+    assert table(project, "scores").mean_class_accuracy.min() > 0.7
+    there = {"PYTHONPATH": str(home / "workflow_scripts")}
+    for kind in toys.values():
+        command = ("pictolex", "explain", f"results/models/{kind}", "photos/bars/0.png")
+        assert "bars, ahead of" in call(*command, cwd=project, env=there)
 
 
 def test_the_settings_page_is_current():
@@ -95,5 +102,5 @@ def stand_ins(tmp_path_factory):
 @pytest.mark.parametrize("file", sorted(HOME.glob("studies/*.yaml")), ids=lambda file: file.stem)
 def test_each_study_plans(file, stand_ins, tmp_path):
     study = parse_study(read_study_file(file))
-    plan = Plan(study, take_inventory(study, stand_ins, tmp_path, remember=False), Steps())
-    assert len(plan.results["scores.parquet"].details["runs"]) >= 3 * len(study.variants) > 3
+    plan = Plan(study, take_inventory(study, stand_ins, tmp_path, remember=False), Jobs(tmp_path))
+    assert len(plan.jobs[plan.results["scores.parquet"]].step.runs) >= 3 * len(study.variants) > 3

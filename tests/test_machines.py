@@ -12,8 +12,8 @@ from pictolex.classifiers.machines.selection import coordinate_search
 from pictolex.classifiers.machines.solvers import Hinge, Problem, Squared
 from pictolex.classifiers.machines.vectors import FloatMatrix
 from pictolex.core.records import Block
-from pictolex.core.training import Training
 from pictolex.models.search import query_likelihood
+from tests.support import training_of
 
 f32 = np.float32
 KERNELS = {
@@ -51,7 +51,7 @@ def test_feature_maps_come_close_to_their_kernels(name):
 def problem(cost):
     x, labels = histograms(120)
     x = np.sqrt(x)
-    examples = Examples.of(labels, 3, np.arange(120), balanced=True)
+    examples = Examples.of(training_of(labels), balanced=True)
     return x, labels, Problem(x @ x.T + 1, examples.targets, cost * examples.costs)
 
 
@@ -66,7 +66,7 @@ def test_the_svm_is_liblinears(cost):
 
 
 def test_ridge_and_its_held_out_scores_are_those_of_refitting():
-    _, _, own = problem(10)
+    _, labels, own = problem(10)
     groups = np.minimum(np.arange(120), 100 + np.arange(120) % 4)
 
     def refitted(inside):
@@ -76,7 +76,7 @@ def test_ridge_and_its_held_out_scores_are_those_of_refitting():
 
     scores = own.gram @ Squared().solve(own, 0 * own.targets, 0 * own.targets)
     np.testing.assert_allclose(scores, refitted(groups >= 0), atol=2e-3)
-    held_out = Squared().held_out_scores(own, groups)
+    held_out = Squared().held_out_scores(own, labels, groups)
     for group in (0, 57, 101):
         np.testing.assert_allclose(
             held_out[groups == group], refitted(groups != group)[groups == group], atol=2e-3
@@ -91,10 +91,15 @@ def test_held_out_scores_never_see_a_groups_twin(solver):
         np.tile(rng.standard_normal((100, 300), f32), (2, 1)),
         np.tile(np.arange(100) % 2, 2),
     )
-    examples = Examples.of(labels, 2, np.arange(200) % 100, True)
+    examples = Examples.of(training_of(labels), True)
     own = Problem(x @ x.T + 1, examples.targets, examples.costs)
-    assert np.mean(solver.held_out_scores(own, examples.groups).argmax(1) == labels) < 0.65
-    assert np.mean(solver.held_out_scores(own, rng.permutation(200)).argmax(1) == labels) > 0.8
+    assert (
+        np.mean(solver.held_out_scores(own, labels, np.arange(200) % 100).argmax(1) == labels)
+        < 0.65
+    )
+    assert (
+        np.mean(solver.held_out_scores(own, labels, rng.permutation(200)).argmax(1) == labels) > 0.8
+    )
 
 
 def test_climbing_finds_the_top_of_a_hill():
@@ -105,13 +110,8 @@ def test_climbing_finds_the_top_of_a_hill():
 
 
 def fitted(classifier, columns, labels, blocks):
-    def read(images):
-        return ({name: values[row] for name, values in columns.items()} for row in images)
-
-    rows = np.arange(len(labels))
-    table = classifier.fit(
-        "training", Training(rows, labels, rows, "abc", (0, 0), {}, read), blocks
-    )
+    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    table = classifier.fit("training", training_of(labels, records), blocks)
     return table, classifier.prepare({"training": table}, blocks)
 
 
@@ -146,7 +146,7 @@ def test_pooled_evidence_mixes_each_class_with_all():
     images = [[np.int32([2, 5, 2, 7])], [np.int32([5, 5]), np.int32([7, 2])]]
     settings = {"order": 2, "smoothing": "witten-bell"}
     evidence = NgramScorer.fit(
-        images, np.array([0, 1]), 2, np.array([2, 5, 7]), pooling=0.25, **settings
+        images, np.eye(2, dtype=bool), np.array([2, 5, 7]), pooling=0.25, **settings
     )
     own = NgramModel(vocabulary_size=3, **settings).fit([[0, 1, 0, 2]])
     pooled = NgramModel(vocabulary_size=3, **settings).fit([[0, 1, 0, 2], [1, 1], [2, 0]])

@@ -23,7 +23,9 @@ def test_an_edit_during_a_run_is_not_cached(project):
     run(project, out="clean")
     package = copy_checkout(project / "checkout") / "workflow_scripts"
     there = {"PYTHONPATH": str(package)}
-    lazy = package / "pictolex/encoding/layout.py"  # No job imports this before `encoding` runs.
+    lazy = (
+        package / "pictolex/encoding/algorithms/pyramid.py"
+    )  # No job imports this before `encoding` runs.
     source = lazy.read_text()
     write_study(project)
     process = start(project, env=os.environ | there)
@@ -63,7 +65,7 @@ def test_a_job_with_another_version_of_a_library_keeps_nothing(project):
     job = (
         "python",
         "-P",
-        Path(parquet.__file__).with_name("pipeline") / "launch.py",
+        Path(parquet.__file__).with_name("workflow") / "launch.py",
         output,
         "log",
         1,

@@ -7,10 +7,11 @@ from sklearn.metrics import balanced_accuracy_score
 
 from pictolex import ImageClassifier
 from pictolex.classifiers import svm
+from pictolex.classifiers.correction import corrected
 from pictolex.classifiers.ngram import Ngram
 from pictolex.core.records import Block, Table
-from pictolex.core.training import Training
-from pictolex.tasks.balancing import corrected, fit_correction
+from pictolex.tasks.balancing import fit_correction
+from tests.support import training_of
 
 WORDS = 300
 BLOCKS = {True: [Block("sentences", "sentences")], False: [Block("words", "floats")]}
@@ -35,11 +36,8 @@ def drawn(labels, rng, likeness=1.0, words=WORDS):
 
 
 def scorer(classifier, records, labels, words=WORDS):
-    rows, blocks = np.arange(len(labels)), BLOCKS[isinstance(classifier, Ngram)]
-    fitted = {"vocabulary": Table({}, {"size": words})}
-    training = Training.of(
-        rows, labels, rows, (0, 0), fitted, lambda own: (records[r] for r in own)
-    )
+    blocks = BLOCKS[isinstance(classifier, Ngram)]
+    training = training_of(labels, records, fitted={"vocabulary": Table({}, {"size": words})})
     tables = {rule: classifier.fit(rule, training, blocks) for rule in classifier.fit_rules}
     return classifier.prepare(tables, blocks)
 

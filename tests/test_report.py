@@ -2,9 +2,9 @@ import shutil
 
 import numpy as np
 import pytest
-from pictolex.report.comparison import Outcomes, paired_interval
 
 from pictolex.report.charts import confusion_matrix
+from pictolex.report.classification import lead_interval
 from pictolex.report.distinctive import distinctive_phrases, distinctive_words
 from tests.support import QUICK, SMALL, make_images, picture, run, table
 
@@ -74,10 +74,9 @@ def test_the_interval_is_that_of_a_paired_difference():
     rng = np.random.default_rng(0)
     first = rng.random(800) < 0.7
     second = first ^ (rng.random(800) < 0.1)
-    tested = np.ones((800, 1), np.float32)
-    found = paired_interval(
-        *(Outcomes(tested, np.float32(own[:, None])) for own in (first, second))
-    )
+    rows = {"label": np.full(800, "a"), "group": np.arange(800)}
+    methods = ([rows | {"predicted": np.where(own, "a", "b")}] for own in (first, second))
+    found = lead_interval(*methods, ["a", "b"])
     lead = first.astype(float) - second
     assert found == pytest.approx(
         lead.mean() + np.array([-1.96, 1.96]) * lead.std() / 800**0.5, abs=0.004

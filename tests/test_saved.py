@@ -28,13 +28,14 @@ def models(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "folder", sorted(SAVED.glob("*/*/")), ids=lambda f: f"{f.parent.name}-{f.name}"
+    "folder", sorted(SAVED.glob("format-*/*/")), ids=lambda f: f"{f.parent.name}-{f.name}"
 )
 def test_saved_models_keep_their_scores(folder):
-    image, expected = folder.parent / "image.png", np.loadtxt(folder.with_suffix(".txt"))
-    model = load_model(folder)
-    np.testing.assert_allclose(model.decision_function([image])[0], expected, atol=0.05)
-    assert model.search(image, 1)["path"][0] == "bars/0.png"
+    """The scores beside each folder are those that its own release gave."""
+    model, expected = load_model(folder), np.loadtxt(folder.with_suffix(".txt"))
+    scores = model.decision_function(sorted(SAVED.glob("images/*.png")))
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
+    assert model.search(SAVED / "query.png", 1)["path"][0] == "bars/0.png"
 
 
 def test_a_model_that_cannot_be_read_says_why(models, tmp_path):
@@ -58,7 +59,7 @@ def test_another_models_table_is_refused(models, tmp_path, name):
     folder = shutil.copytree(models / "plain", tmp_path / "model")
     shutil.copy(models / f"root/{name}.parquet", folder)
     with pytest.raises(InputError, match=f"{name}.parquet is not the table"):
-        load_model(folder).search(SAVED / "format-1/image.png")
+        load_model(folder).search(SAVED / "query.png")
 
 
 @pytest.mark.parametrize("name", ["fisher", "phrases", "pouches", "sentences", "tfidf"])

@@ -108,3 +108,15 @@ def test_em_follows_scikit_learns(points):
         theirs.fit(points.astype(float))
     np.testing.assert_allclose(ours.means, theirs.means_, atol=0.2)
     np.testing.assert_allclose(ours.variances, theirs.covariances_, rtol=0.01)
+
+
+def test_floats_with_one_huge_channel_keep_their_small_ones():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(4, size=2000)
+    points = np.float32(np.eye(8)[truth] + rng.normal(0, 0.05, (2000, 8)))
+    points[:, 7] = 300  # Rounding on one scale would flatten the rest.
+    centres = kmeans(DensePoints(points), 16, rng)
+    nearest = np.square(points[:, None] - centres).sum(2).argmin(1)
+    assert np.mean(np.argmax(centres[:, :4], 1)[nearest] == truth) == 1
+    words = grow_tree(points, 4, 2, rng).words(points)
+    assert all(len(set(truth[words == word])) == 1 for word in set(words))

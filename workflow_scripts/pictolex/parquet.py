@@ -26,9 +26,10 @@ _NOTES = "pictolex"
 
 
 def keep_pandas_out() -> None:
-    """Arrow imports pandas, for half a second, just to see if it is given a Series. It asks once.
+    """Stop Arrow from importing pandas, which takes longer than most jobs.
 
-    So a process of our own has it ask while pandas cannot be found.
+    Arrow tries the import once, to recognise a Series. Here that one try fails. Only our own
+    processes call this, never a user's.
     """
 
     def refuse(name: str, *_: Any) -> None:

@@ -27,7 +27,7 @@ def check_target(
 ) -> None:
     """Refuse, before any work, a file that we cannot write, or that may be the user's.
 
-    A picture that we signed, or a table with exactly our `columns`, is an earlier result of ours.
+    A picture with our name in its metadata, or a table with exactly our `columns`, is ours.
     """
     if path is None:
         return

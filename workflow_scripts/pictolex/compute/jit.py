@@ -76,7 +76,7 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """A contiguous view. Numba compiles anew for each layout, and for writable arrays."""
+    """A contiguous, read-only view, so that Numba compiles for one type of array only."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

@@ -1,4 +1,4 @@
-"""Matrix products, of floats or of bytes, in which no row's result depends on the other rows.
+"""Matrix products of floats or of bytes, in which no row's result depends on the other rows.
 
 BLAS rounds differently with the shape of a batch and has no product of bytes. Here the right-hand
 matrix is packed into *panels* of `WIDTH` of its rows, and four rows on the left are multiplied with
@@ -46,7 +46,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.typing.DTypeLike) -> np.ndar
 
 
 def multiply(rows: np.ndarray, panels: np.ndarray) -> np.ndarray:
-    """`rows @ packed.T`, with the columns of the packing's zero rows still there."""
+    """`rows @ packed.T`. The result has extra columns of zeros, up to a whole panel."""
     result = np.empty((len(rows), len(panels) * WIDTH), panels.dtype)
     check_array(words := pack_int32(rows), (None, panels.shape[1]), panels.dtype)
     _multiply(words, panels, result)
@@ -102,7 +102,7 @@ class NearestCentre:
 
 @inlined
 def tile(rows: np.ndarray, first: int, panels: np.ndarray, panel: int) -> tuple:
-    """Four vectors: four rows' products with one panel. The last row stands in past the end."""
+    """The products of four rows with one panel. Rows past the end repeat the last one."""
     last, depth = len(rows) - 1, panels.shape[1]
     second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
     a = b = c = d = simd.splat(panels.dtype.type(0), WIDTH)
@@ -117,7 +117,7 @@ def tile(rows: np.ndarray, first: int, panels: np.ndarray, panel: int) -> tuple:
 
 @inlined
 def fill_products(rows: np.ndarray, panels: np.ndarray, result: np.ndarray) -> None:
-    """`multiply` for other kernels."""
+    """As `multiply`, but callable from compiled code."""
     for panel in range(len(panels)):
         for first in range(0, len(rows), 4):
             sums = tile(rows, first, panels, panel)
@@ -151,13 +151,13 @@ _LANE_NUMBERS = np.arange(WIDTH, dtype=np.int32)
 
 @inlined
 def keep_cheaper(best: tuple, costs: simd.Vector, start: int) -> tuple:
-    """Lane by lane, the lowest cost so far and the `start` of the vector that it came from."""
+    """A running argmin: in each lane, the lowest cost so far and the `start` of its vector."""
     return simd.minimum(costs, best[0]), simd.where_less(costs, best[0], start, best[1])
 
 
 @inlined
 def cheapest(best: tuple) -> int:
-    """The first index with the lowest cost, after `keep_cheaper` has seen them all."""
+    """Finish the argmin of `keep_cheaper`. Of equal costs, the first wins."""
     indices = best[1] + simd.load(_LANE_NUMBERS, 0, WIDTH)
     lowest = simd.splat(simd.least(best[0]), WIDTH)
     return simd.least(simd.where_less(lowest, best[0], _FAR, indices))

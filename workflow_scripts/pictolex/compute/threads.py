@@ -1,4 +1,4 @@
-"""Threads over fixed pieces of work, combined in order, so that their number changes no result."""
+"""Threads. Work is cut into fixed pieces and combined in order, so no result depends on them."""
 
 import os
 from collections import deque
@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# A new thread starts from the default, so work inside a worker never fans out again.
+# A worker thread sees the default of 1, so it never starts threads of its own.
 _threads = ContextVar("threads", default=1)
 
 
@@ -25,7 +25,10 @@ def available_cores() -> int:
 
 @contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
-    """Let `in_parallel` use `count` threads, or all cores. BLAS gets one: its rounding varies."""
+    """Let `in_parallel` use `count` threads, or all cores.
+
+    BLAS gets one thread, since its rounding varies with their number.
+    """
     token = _threads.set(count or available_cores())
     try:
         with threadpool_limits(1):
@@ -59,7 +62,7 @@ def map_in_batches(
 
 
 def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
-    """The items, each fetched by a second thread, if there is one, while the last is in use."""
+    """The items. With several threads, each is fetched while the one before it is in use."""
     stream = iter(items)
     if _threads.get() == 1:
         yield from stream

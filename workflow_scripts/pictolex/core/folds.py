@@ -22,7 +22,7 @@ def assign_folds(labels: np.ndarray, groups: np.ndarray, folds: int) -> np.ndarr
     for label, rows in enumerate(rows_by_value(classes)):
         alone = rows[sizes[groups[rows]] == 1]
         added = _top_up(counts[label], counts.sum(axis=0), len(alone))
-        # In runs, not in turn, so that one more row moves only those at the runs' ends.
+        # Consecutive rows share a fold, so that a new row moves few others to another.
         assigned[alone] = np.repeat(np.arange(folds), added)
         counts[label] += added
     return assigned

@@ -103,7 +103,7 @@ def _find_sources() -> dict[str, list[Path]]:
 
 
 def _stamp(file: Path) -> tuple[int, int] | None:
-    """No program can set a file's change time back, as it can its modification time."""
+    """The inode and its change time, which unlike the modification time cannot be set back."""
     try:
         status = file.stat()
     except FileNotFoundError:

@@ -85,7 +85,7 @@ def validated(model: type[Model], given: Any) -> Model:
 
 
 def _place(location: tuple[int | str, ...], given: Any) -> str:
-    """The dotted name of a mistake, without the names of types that the library mixes in."""
+    """The dotted name of a wrong setting, without the type names that pydantic inserts."""
     names = []
     for part in location:
         if isinstance(given, Mapping) and (key := match(part, given)) in given:

@@ -21,7 +21,7 @@ def hash_file(file: str | os.PathLike[str]) -> str:
 
 
 def hash_files(files: Sequence[str], memory: Path, remember: bool = True) -> list[str]:
-    """Each file's hash. `memory` recalls those whose size and both times are as they were."""
+    """Each file's hash. The file `memory` caches them by size, and by time of change."""
     known: dict[str, list[str]] = {}
     with contextlib.suppress(OSError, ValueError):
         known = read_json(memory)

@@ -58,7 +58,7 @@ def draw_split(
     else:
         is_train, is_test = _draw_sides(classes, groups, names, train or _DEFAULT_SHARE)
     if test and not folds:
-        # From the far end, so that the choice hardly changes with `train`.
+        # Take the last in rank, as training takes the first: `train` then hardly moves them.
         last_first = np.flatnonzero(is_test)[np.argsort(~rank[is_test])]
         is_test[last_first[rank_in_class(classes[last_first]) >= test]] = False
 
@@ -121,7 +121,7 @@ def _order_by_group(
     groups: np.ndarray, rank: np.ndarray, fixed_rank: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows in order of their group's rank and then their own, and groups numbered likewise."""
-    # The least rank of all its members would bring a large group to the front too often.
+    # A group takes one fixed member's rank. The lowest of all would favour large groups.
     fixed = np.argsort(fixed_rank)
     _, first, inverse = np.unique(groups[fixed], return_index=True, return_inverse=True)
     numbers = np.empty(len(groups), np.int64)
@@ -167,7 +167,7 @@ def _draw_sides(
 def _reserve_for_testing(
     classes: np.ndarray, groups: np.ndarray, names: list[str], least: np.ndarray
 ) -> np.ndarray:
-    """A mask of groups that test every class, and leave each `least` images if they can."""
+    """A mask of test groups that cover every class, leaving each `least` images if possible."""
     reserved = np.zeros(len(classes), bool)
     sizes = np.bincount(classes)
     left = sizes.copy()

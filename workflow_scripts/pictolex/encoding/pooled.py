@@ -38,7 +38,7 @@ class Pooled(Encoding):
         return layout.cells(*relative_places(record, regions))
 
     def tags(self, grid: str) -> tuple[str, ...]:
-        """Finer grids get a weight of their own, if there is a whole to weigh them against."""
+        """Grids finer than 1x1 get the weight `layout`, if 1x1 is in the layout too."""
         return ("layout",) if grid != WHOLE and WHOLE in self.layout else ()
 
     def byte_blocks(self, name: str, upstream: Upstream, *more_tags: str) -> Iterator[Block]:

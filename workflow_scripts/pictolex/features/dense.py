@@ -48,7 +48,7 @@ class Grid(Extractor):
         return np.eye(2) * ((window or self.patch) / 2 / scales)[:, None, None]
 
     def _fitting_scales(self, height: int, width: int) -> list[float]:
-        """A narrow image is shrunk only as far as leaves room for one row of patches."""
+        """The scales, raised where a narrow image would have no room for one row of patches."""
         least = min(1, self.patch / min(height, width))
         return [max(scale, least) for scale in self.scales]
 

@@ -48,7 +48,7 @@ class Sketcher:
 
 @lru_cache(maxsize=64)
 def _signs(count: int) -> np.ndarray:
-    # The legacy generator's stream is frozen, and saved models depend on it.
+    # Saved models depend on these signs, and NumPy never changes RandomState's numbers.
     return (2 * np.random.RandomState(0).randint(2, size=count) - 1).astype(np.int8)
 
 

@@ -10,7 +10,7 @@ def distinctive_words(
 ) -> dict[int, list[int]]:
     """For each label, the words whose frequency is furthest above that in the other classes.
 
-    Frequencies count by their square roots, so that a word must occur in many images to lead.
+    Frequencies count by their square roots, so that a word must occur in many images to rank high.
     """
     size = 1 + max(int(words.max(initial=0)) for words in images)
     classes, rows, sizes = np.unique(labels, return_inverse=True, return_counts=True)

@@ -93,7 +93,7 @@ def gallery(
 def _best(
     kind: str, found: Sequence[Occurrences], labels: np.ndarray, decodable: int
 ) -> Iterator[Entry]:
-    """Each class's leading entries that occur among its first `decodable` images."""
+    """Each class's best entries, of those that occur in the images that we can afford to decode."""
     most, patches = (3, 6) if labels.max() < _FEW_CLASSES else (1, 4)
     ranked: Mapping[int, Sequence[Any]] = (
         distinctive_phrases([own.names for own in found], labels, 10 * most)

@@ -24,7 +24,7 @@ def sweep_section(results: Sequence[dict[str, Any]], title: str) -> dict[str, An
         section["grid"] = {"across": across, "down": down, "columns": values[across], "rows": rows}
     if numeric:
         x = max(numeric, key=lambda name: len(values[name]))
-        # Settings that are tied to x make one line, not a line for each point.
+        # If x alone tells the points apart, other settings only vary with it: draw one line.
         tied = len(values[x]) == len(results)
         series: dict[str, list[Point]] = {}
         for result in results[:_MOST_ROWS]:

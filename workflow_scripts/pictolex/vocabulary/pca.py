@@ -40,11 +40,11 @@ class Pca(Stage):
             sample.columns["descriptor"], self.size, mirror
         )
         # A uniform position between 0 and 1 has a variance of 1/12.
-        reach = self.position * float(np.sqrt(12 * variances[0]))
+        scale = self.position * float(np.sqrt(12 * variances[0]))
         notes = {
             "mean": mean.tolist(),
-            "position_scale": reach,
-            "mirror_signs": signs.tolist() + ([-1, 1] if reach else []),
+            "position_scale": scale,
+            "mirror_signs": signs.tolist() + ([-1, 1] if scale else []),
         }
         return Table({"axis": axes, "variance": variances}, notes)
 
@@ -61,13 +61,16 @@ class Projection:
     def __init__(self, table: Table) -> None:
         from pictolex.compute.products import Projector
 
-        axes, self._reach = table.columns["axis"], table.notes["position_scale"]
+        axes, self._position_scale = table.columns["axis"], table.notes["position_scale"]
         # Two axes of zeros leave room for the position.
-        axes = np.pad(axes, ((0, 2 if self._reach else 0), (0, 0)))
+        axes = np.pad(axes, ((0, 2 if self._position_scale else 0), (0, 0)))
         self._project = Projector(axes, np.array(table.notes["mean"], np.float32))
 
     def __call__(self, descriptors: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         projected = self._project(descriptors)
-        if self._reach:
-            projected[:, -2], projected[:, -1] = (x - 0.5) * self._reach, (y - 0.5) * self._reach
+        if self._position_scale:
+            projected[:, -2], projected[:, -1] = (
+                (x - 0.5) * self._position_scale,
+                (y - 0.5) * self._position_scale,
+            )
         return projected

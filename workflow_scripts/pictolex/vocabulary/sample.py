@@ -11,7 +11,7 @@ from pictolex.core.stage import Stage, Upstream, Wiring
 from pictolex.core.training import Training
 
 _IMAGES = 1000
-_PER_IMAGE = 250  # A larger sample draws on more images, and not more on each.
+_PER_IMAGE = 250  # A larger sample uses more images, not more descriptors of each.
 
 
 class Sample(Stage):

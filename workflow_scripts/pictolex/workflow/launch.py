@@ -9,7 +9,7 @@ import sys
 
 
 def import_package() -> None:
-    """Import this copy of pictolex, without putting its neighbours on the path."""
+    """Import this copy of pictolex, without adding its parent folder to `sys.path`."""
     from importlib.util import module_from_spec, spec_from_file_location
     from pathlib import Path
 
@@ -58,6 +58,6 @@ def main(arguments: list[str]) -> int:
 
 if __name__ == "__main__":
     try:
-        os._exit(main(sys.argv[1:]))  # Every file is closed, and unloading LLVM takes long.
+        os._exit(main(sys.argv[1:]))  # A normal exit would spend long unloading LLVM.
     except KeyboardInterrupt:
         os._exit(130)

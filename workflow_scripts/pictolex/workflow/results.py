@@ -1,4 +1,4 @@
-"""The results folder: whose it is, and who may write to it now."""
+"""The results folder: its marker, its lock, and what in it is ours to replace."""
 
 import atexit
 import fcntl
@@ -76,12 +76,12 @@ def claim(out: Path) -> None:
 
 
 def signature(source: str, hashes: Sequence[str]) -> dict[str, Any]:
-    """Enough of some sorted hashes to know the images again, even after they have moved."""
+    """A sample of a data set's sorted hashes, by which it is recognised even after a move."""
     return {"images": source, "sample": list(hashes[:_REMEMBERED])}
 
 
 def check_same_images(out: Path, source: str, hashes: Sequence[str]) -> None:
-    """Refuse to replace the results of other images. The demo's are nobody's loss."""
+    """Refuse to replace the results of other images. The demo's may be replaced."""
     marker = out / RESULTS_MARKER
     old = read_json(marker) if marker.is_file() and marker.stat().st_size else {"images": source}
     if old["images"] in (source, "demo") or not any(
@@ -96,7 +96,7 @@ def check_same_images(out: Path, source: str, hashes: Sequence[str]) -> None:
 
 
 def sign(out: Path, images: dict[str, Any]) -> None:
-    """Record whose results the folder holds."""
+    """Record which images the folder's results are of."""
     write_json(out / RESULTS_MARKER, images)
 
 

@@ -1,8 +1,8 @@
 """A process that has imported the libraries, and forks for each local job.
 
-Importing NumPy, Arrow and Numba takes longer than most jobs do. This process pays for that once. It
-decides nothing: Snakemake still starts each job, whose command waits here for the fork's exit code.
-A fork ends when that command does, and the process itself when the run does, however they end.
+Importing NumPy, Arrow and Numba takes longer than most jobs do. This process imports them once.
+Snakemake still schedules each job, whose command asks for a fork and waits for its exit code. If
+the command is killed, so is the fork, and this process ends with the run.
 """
 
 import atexit
@@ -36,8 +36,8 @@ def start() -> None:
         command = [sys.executable, "-P", str(LAUNCHER), "--serve", str(listener.fileno())]
         process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
     _addresses.append(address)
-    for last_first in folder.cleanup, process.wait, process.kill:
-        atexit.register(last_first)
+    for action in folder.cleanup, process.wait, process.kill:  # They run in reverse order.
+        atexit.register(action)
 
 
 def use(wanted: bool) -> None:

@@ -170,7 +170,7 @@ def find_rows(
 ) -> None:
     """Write the first row of each wanted key, or ABSENT. `queue` is uint32 scratch space.
 
-    All unsettled keys make their next try together, without branches, so cache misses overlap.
+    All unresolved keys make their next probe together, without branches, so cache misses overlap.
     """
     pending, probe = len(wanted), 0
     for index in range(pending):

@@ -63,7 +63,7 @@ class NgramScorer:
 
         First, how predictable the words are to the classes on average. Then each class's lead over
         that average: its spread, and its mean in each third of the reading order. A word that
-        occurs n times counts √n times, so that a plain wall does not drown the rest.
+        occurs n times counts √n times, so that one repeated texture does not dominate.
         """
         scores, words = self._word_scores(image), np.concatenate([*image, np.empty(0, np.int32)])
         weights = np.bincount(words)[words].astype(np.float32) ** -0.5

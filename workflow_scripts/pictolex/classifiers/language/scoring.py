@@ -66,9 +66,8 @@ def _blank_entries(count: int) -> np.ndarray:
 def _merge(models: list[BackoffModel], vocabulary_size: int) -> np.ndarray:
     size = sum(len(grams) for model in models for grams in model.ngrams)
     entries = _blank_entries(size + 1)
-    entries[ABSENT]["key"] = (
-        ABSENT  # A spare last entry, so that an empty slot can be followed too.
-    )
+    # An empty slot holds -1, which indexes this spare last entry, so look-ups need no branch.
+    entries[ABSENT]["key"] = ABSENT
     first_rows = [np.array([ABSENT])] * len(models)  # Of each class's n-grams in the order below.
     start = 0
     for index in range(len(models[0].ngrams)):

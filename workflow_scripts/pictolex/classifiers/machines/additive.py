@@ -1,4 +1,4 @@
-"""Kernels for histograms that add up bin by bin, and their explicit feature maps.
+"""Additive kernels for histograms, and their explicit feature maps.
 
     intersection:  Σ min(x, y)            χ²:  Σ 2xy / (x + y)
 

@@ -84,7 +84,7 @@ def linearised(blocks: Blocks, kernel: str) -> Blocks:
 
 
 def block_weights(tags: Tags, choice: Choice) -> dict[str, float]:
-    """The weights above 0. They add up to the number of untagged blocks, so C keeps its meaning."""
+    """Each block's weight, if above 0. Their sum is fixed, so that they do not rescale C."""
     weights = {name: math.prod(choice[tag] for tag in own) for name, own in tags.items()}
     scale = sum(not own for own in tags.values()) / sum(weights.values())
     return {name: weight * scale for name, weight in weights.items() if weight}
@@ -108,7 +108,7 @@ class KernelMatrices:
         return Problem(gram, examples.targets, f32(choice["C"]) * examples.costs)
 
     def typical_size(self) -> float:
-        """A vector's mean similarity to itself, rounded to a power of ten: the unit of 1 / C."""
+        """The kernel's mean diagonal, rounded to a power of ten. The grid of C is divided by it."""
         return 10.0 ** round(math.log10(float(self._grams[()].diagonal().mean()) or 1))
 
 

@@ -29,7 +29,7 @@ class Problem(NamedTuple):
     costs: np.ndarray
 
     def subset(self, rows: np.ndarray) -> "Problem":
-        """The same for fewer images."""
+        """The problem for some of the images."""
         return Problem(self.gram[np.ix_(rows, rows)], self.targets[rows], self.costs[rows])
 
 
@@ -123,7 +123,7 @@ def _factor(problem: Problem) -> np.ndarray:
     from scipy.linalg import cholesky
 
     matrix = problem.gram.astype(f32).T  # Symmetric, so this is the layout that LAPACK wants.
-    # The floor keeps a huge C from drowning in float32's rounding.
+    # With a huge C the matrix would be singular in float32, so the ridge has a floor.
     floor = 1e-7 * matrix.trace()
     matrix[np.diag_indices_from(matrix)] += np.maximum(1 / problem.costs, floor)
     return cholesky(matrix, lower=True, overwrite_a=True, check_finite=False)

@@ -142,7 +142,10 @@ class Int8Matrix:
         return self.values * self.scales[:, None]
 
     def _pieces(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """Runs of columns, packed, and what moving the other side by 128 adds to their products."""
+        """Spans of columns, each packed, with the excess to subtract from its products.
+
+        The kernel needs an unsigned left side, so 128 is added to it, which causes the excess.
+        """
         for span in spans(self.values.shape[1], _DEPTH):
             panels = pack(self.values[:, span])
             yield (
@@ -202,7 +205,7 @@ FORMS: dict[str, Any] = {"floats": FloatMatrix, "bytes": Int8Matrix, "sparse": S
 
 
 def gather(rows: Iterable[dict[str, Any]], count: int, fixed: Iterable[str]) -> dict[str, Any]:
-    """Columns from `count` rows. The `fixed` ones are filled in place, so none is held twice."""
+    """Columns from `count` rows. Those of `fixed` length become matrices, filled without copies."""
     columns: dict[str, Any] = {}
     matrices = set(fixed)
     for index, row in zip(range(count), rows, strict=False):

@@ -38,8 +38,8 @@ def mirror_parts(pooled: np.ndarray, mirror: Mirror | None) -> tuple[np.ndarray,
 
 @jit
 def quantise(values: np.ndarray) -> tuple[np.ndarray, np.float32]:
-    """A float32 vector as int8, and the step by which to multiply that."""
-    # Absolute floats are ordered as their bits are, and a maximum of integers vectorises.
+    """A float32 vector as int8, and the scale that turns it back."""
+    # Find the largest magnitude on the floats' bits: they sort alike, and integers vectorise.
     bits, top = values.view(np.int32), np.int32(0)
     for at in range(len(bits)):
         top = max(top, np.int32(bits[at] & np.int32(0x7FFFFFFF)))

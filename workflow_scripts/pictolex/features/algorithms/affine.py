@@ -41,7 +41,7 @@ def _second_moments(patch: np.ndarray) -> tuple[float, float, float]:
 
 @inlined
 def _adapt_shape(image: np.ndarray, frame: np.ndarray, canvas: Canvas) -> bool:
-    """Adapt one frame in place. False if it grows too thin or does not come to rest."""
+    """Adapt one frame in place. False if it grows too thin or does not converge."""
     for _ in range(_ITERATIONS):
         sample(image, frame, _SIDE, _STEP, canvas)
         xx, xy, yy = _second_moments(canvas.patch)

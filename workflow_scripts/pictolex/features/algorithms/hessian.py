@@ -96,7 +96,7 @@ def _on_suitable_levels(
     octaves: list[Octave],
     frames: np.ndarray,
 ) -> np.ndarray:
-    """`measure(level, frames)`, with each frame on the level whose blur is nearest to its need."""
+    """`measure(level, frames)`, with each frame on the level whose blur suits its size best."""
     sources = [(image, 1, CAMERA_SIGMA)] + [
         (levels[level], spacing, SIGMAS[level] * spacing)
         for levels, spacing in octaves

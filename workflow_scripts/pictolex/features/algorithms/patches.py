@@ -187,7 +187,7 @@ def _vote(
 
 def angle_votes(image: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """For each frame, the gradient mass of its patch in 36 directions from +u toward +v."""
-    # Two spare bins save a remainder for each vote.
+    # Two spare bins, folded back below, avoid a modulo for each vote.
     votes = np.zeros((len(frames), _ANGLES + 2), f32)
     _vote(image, frames, _ANGLE_WINDOW, new_canvas(_SIDE), np.zeros((2, _AREA), f32), votes)
     votes[:, :2] += votes[:, _ANGLES:]

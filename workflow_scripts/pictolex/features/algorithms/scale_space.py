@@ -141,7 +141,7 @@ def _scan(
     shortfalls: np.ndarray,
     peaks: np.ndarray,
 ) -> int:
-    """Fill and count `peaks`. Vectors rule out most pixels before any other level is read."""
+    """Fill and count `peaks`. A vectorised test within the level rejects most pixels first."""
     _, height, width = levels.shape
     # The parabola's top is a little higher than its samples.
     floor = 0.8 * threshold / SIGMAS[level] ** 4

@@ -111,7 +111,7 @@ def _maximise(moments: Moments, floor: np.ndarray, mirror: Mirror | None) -> Mix
 
 @inlined
 def _likely(costs: np.ndarray, chosen: np.ndarray, posteriors: np.ndarray) -> int:
-    """List the few components that matter for one point, and return how many there are."""
+    """Write one point's likely components and their posteriors, and return their number."""
     lows = simd.load(costs, 0, _LANES)
     for at in range(_LANES, len(costs), _LANES):
         lows = simd.minimum(lows, simd.load(costs, at, _LANES))
