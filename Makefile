@@ -41,7 +41,7 @@ $(BIN)/pip:
 	$(BIN)/python -m compileall -q workflow_scripts
 	touch $@
 
-.venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/pip
+.venv/test .venv/peers .venv/bench: .venv/%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	$(BIN)/python -m compileall -q workflow_scripts
 	touch $@

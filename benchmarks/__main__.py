@@ -13,6 +13,7 @@ BENCHMARKS = {
     "kernels": "side_by_side",
     "regions": "side_by_side",
     "script": "side_by_side",
+    "network": "network",
     "presets": "studies",
     "pipeline": "studies",
     "scale": "studies",

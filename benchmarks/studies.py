@@ -6,8 +6,10 @@ from benchmarks import derived
 from benchmarks.pages import markdown
 from benchmarks.processes import Workspace
 from benchmarks.side_by_side import Tables
+from pictolex.models.changes import build_method
 from pictolex.models.presets import PRESETS
 
+_HAND_CRAFTED = [name for name in PRESETS if build_method(name).features.kind != "network"]
 _ORDERS = {"classifier.order": [1, 2, 3, 4]}
 _SMOOTHERS = {"classifier.smoothing": ["linear", "absolute", "katz", "witten-bell", "kneser-ney"]}
 
@@ -17,7 +19,7 @@ def presets(data: Path, workspace: Workspace) -> Tables:
     others = {"phrases-1": {"preset": "phrases", "classifier": {"order": 1}}}
     others["unfiltered"] = {"preset": "sentences", "noisy_words": False, "redundant_regions": False}
     caltech5 = {"images": str(data / "caltech5"), "split": {"train": 200}}
-    workspace.run(caltech5 | {"methods": dict.fromkeys(PRESETS) | others})
+    workspace.run(caltech5 | {"methods": dict.fromkeys(_HAND_CRAFTED) | others})
     five = workspace.accuracy()
 
     def on_caltech101(preset: str, **split: int) -> list[str]:
@@ -31,7 +33,9 @@ def presets(data: Path, workspace: Workspace) -> Tables:
             f"{disk:.1f}",
         ]
 
-    rows = [[f"`{name}`", five[name], *on_caltech101(name, train=30, test=25)] for name in PRESETS]
+    rows = [
+        [f"`{name}`", five[name], *on_caltech101(name, train=30, test=25)] for name in _HAND_CRAFTED
+    ]
     rows.append(["`pyramid`, 15 and 15 images", "", *on_caltech101("pyramid", train=15, test=15)])
     rows.append(["`phrases`, order 1", five["phrases-1"], *[""] * 4])
     rows.append(["`sentences`, no filters", five["unfiltered"], *[""] * 4])

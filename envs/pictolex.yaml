@@ -4,10 +4,13 @@ channels:
 dependencies:
   - python>=3.11
   - imagecodecs>=2025.3.30
+  - huggingface_hub>=1.0
   - jinja2>=3.1
   - nltk>=3.9
   - numba>=0.68,<0.69
   - numpy>=2.2
+  - onnx>=1.18
+  - onnxruntime>=1.23
   - pillow>=12
   - pillow-heif>=1.1
   - platformdirs>=4
@@ -16,6 +19,7 @@ dependencies:
   - pyarrow>=21
   - pydantic>=2.11
   - pyyaml>=6
+  - safetensors>=0.5
   - scikit-learn>=1.7
   - scipy>=1.15
   - tabulate>=0.10

@@ -18,10 +18,20 @@ use rule step as idf with:
         "run"
 
 
+# The mean and spread of the images' embeddings.
+use rule step as scaling with:
+    input:
+        flow.reads("split", "features", "pca"),
+    output:
+        flow.writes("scaling"),
+    group:
+        "run"
+
+
 # Each image's vectors.
 use rule step as encoding with:
     input:
-        flow.reads(*WORDS, "pouch_vocabulary", "idf"),
+        flow.reads(*WORDS, "pouch_vocabulary", "idf", "scaling"),
     output:
         flow.writes("encoding"),
     group:

@@ -1,5 +1,28 @@
+# Build a network's graph from its weights, which planning has fetched.
+use rule step as network with:
+    output:
+        flow.writes("network"),
+    threads: 1
+
+
+# Keep the source of the user's function.
+use rule step as function with:
+    output:
+        flow.writes("function"),
+    threads: 1
+
+
+# Read the user's file of features.
+use rule step as vectors with:
+    output:
+        flow.writes("vectors"),
+    threads: 1
+
+
 # The regions and descriptors of one shard of image files.
 use rule step as features with:
+    input:
+        flow.reads("network", "function", "vectors"),
     output:
         flow.writes("features"),
     group:

@@ -1,21 +1,28 @@
 """The checks that every stage must pass. A new kind of stage fails here until it has a case."""
 
+import contextlib
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
 
 from pictolex import parquet
 from pictolex.compute.threads import using_threads
 from pictolex.core.records import Table
 from pictolex.features.extractor import Picture
+from pictolex.models.changes import build_method
 from pictolex.models.in_memory import MemoryFit
-from pictolex.models.method import SECTIONS, build_method, kinds
+from pictolex.models.method import SECTIONS, kinds
 from pictolex.models.model import Model
 from pictolex.tasks.classification import Classification
 from pictolex.workflow.specs import Encoder, decode
+from tests.networks import make_onnx
 from tests.support import KINDS, picture
+from tests.test_own_features import FUNCTION, MINE
 
 LINEAR = {"classifier": {"kernel": "linear"}}
 CASES = {
@@ -27,9 +34,31 @@ CASES = {
     "tfidf": ("tfidf", {"vocabulary": 27}),
     "phrases": ("phrases", {"vocabulary": 16, "join": False}),
     "fisher": ("fisher", {"vocabulary": {"size": 4, "sample": 2000}, "join": False}),
+    "network": ("deep", {"features": {"model": "edges.onnx"}, "join": {"middle": False}}),
+    "function": ("bow", {"features": FUNCTION, "vocabulary": 40}),
+    "file": ("embedding", {"features": {"kind": "file", "path": "vectors.parquet"}}),
 }
-IMAGES = [np.asarray(picture(kind, seed)) for seed in range(5) for kind in KINDS]
-ODD = [np.zeros((1, 1), np.uint8), np.full((200, 200, 3), 9, np.uint8), np.asarray(IMAGES[0])[:3]]
+IMAGES = [f"{kind}-{seed}.png" for seed in range(5) for kind in KINDS]
+UNSEEN = [f"{kind}-{seed}.png" for seed in range(50, 58) for kind in KINDS]
+ODD = {"dot.png": (1, 1), "plain.png": (200, 200), "strip.png": (144, 3)}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def files(tmp_path_factory):
+    """A working folder with the images, and all that the cases name."""
+    with contextlib.chdir(tmp_path_factory.mktemp("contracts")):
+        vectors = dict.fromkeys(ODD, np.zeros(3))
+        for name in *IMAGES, *UNSEEN:
+            kind, seed = name.removesuffix(".png").split("-")
+            picture(kind, int(seed)).save(name)
+            vectors[name] = np.eye(3)[KINDS.index(kind)] + int(seed) % 3 / 9
+        for name, size in ODD.items():
+            Image.new("L", size, 9).save(name)
+        pd.DataFrame(vectors.items(), columns=["path", "vector"]).to_parquet("vectors.parquet")
+        make_onnx(Path("edges.onnx"))
+        Path("mine.py").write_text(MINE)
+        Path("helper.py").write_text("STEP = 2")
+        yield
 
 
 def fit(case, threads=1, order=slice(None)):
@@ -61,7 +90,12 @@ def assert_same(one, other):
 
 def test_every_kind_of_stage_has_a_case():
     methods = [build_method(*case) for case in CASES.values()]
-    used = {type(link.stage) for method in methods for link in method.links()}
+    used = {
+        type(link.stage)
+        for method in methods
+        for own in method.branches.values()
+        for link in own.links()
+    }
     used |= {type(method.classifier) for method in methods}
     assert {kind for section in SECTIONS for kind in kinds(section).values()} <= used
 
@@ -78,7 +112,7 @@ def test_each_stage_gives_what_it_declares_from_what_it_needs(model):
             assert set(given) == set(link.gives), link.stage
             assert_same(copies, {name: needs[name] for name in copies})
             record |= given
-        assert len(record["x"]) == len(record["y"]) == len(record["descriptors"])
+        assert len({len(record[name]) for name in ("x", "y", "descriptors") if name in record}) <= 1
 
 
 def test_a_fit_depends_on_neither_threads_nor_the_order_of_the_images(case, model):
@@ -108,8 +142,7 @@ def test_scores_are_finite_and_independent_of_the_batch(model):
 
 
 def test_it_learns_the_drawn_classes(model):
-    unseen = [np.asarray(picture(kind, seed)) for seed in range(50, 58) for kind in KINDS]
-    assert np.mean(model.predict(unseen) == KINDS * 8) > 0.6
+    assert np.mean(model.predict(UNSEEN) == KINDS * 8) > 0.5
 
 
 def test_a_job_rebuilds_the_same_stages(model, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,9 +12,9 @@ import tifffile
 
 from pictolex import ImageClassifier, InputError, load_model
 from pictolex.data import read
-from pictolex.models.method import build_method
+from pictolex.models.changes import build_method
 from pictolex.workflow.inventory import take_inventory
-from pictolex.workflow.jobs import Steps, with_ancestors
+from pictolex.workflow.jobs import Jobs
 from pictolex.workflow.plan import Plan
 from pictolex.workflow.study import parse_study
 from tests.support import call, make_images, picture, run, table
@@ -44,7 +45,7 @@ def make_exposures(folder, extension=".tif", change=lambda values: values):
 def planned(folder, **method):
     study = parse_study({"images": str(folder), "methods": {"bow": method}})
     inventory = take_inventory(study, folder, folder.parent / "results", remember=True)
-    plan = Plan(study, inventory, Steps())
+    plan = Plan(study, inventory, Jobs(folder.parent / "results"))
     assert plan.runs
     return plan
 
@@ -81,13 +82,15 @@ def test_dim_and_bright_are_told_apart_by_the_estimator():
     ],
 )
 def test_the_range_is_round(tmp_path, extension, change, expected):
-    assert planned(make_exposures(tmp_path / "set", extension, change)).pixel_range == expected
+    assert (
+        planned(make_exposures(tmp_path / "set", extension, change)).inventory.pixel_range
+        == expected
+    )
 
 
 def test_a_new_image_redoes_one_shard_and_a_rerun_decodes_nothing(tmp_path, monkeypatch):
     def shards():
-        steps = with_ancestors(planned(folder).results.values())
-        return {step.key for step in steps if step.rule == "features"}
+        return set(planned(folder).runs[0].fit.chains[""].stores["features"].parts)
 
     folder = make_exposures(tmp_path / "set")
     before = shards()
@@ -102,7 +105,7 @@ def test_a_new_image_redoes_one_shard_and_a_rerun_decodes_nothing(tmp_path, monk
 def test_the_test_side_does_not_move_the_range(tmp_path):
     make_exposures(tmp_path / "set/train")
     make_exposures(tmp_path / "set/test", change=lambda v: v * 3)
-    assert planned(tmp_path / "set").pixel_range == (0, 4095)
+    assert planned(tmp_path / "set").inventory.pixel_range == (0, 4095)
 
 
 @pytest.mark.parametrize(("usual", "odd"), [(1, 1 / 4096), (1 / 4096, 1)])
@@ -113,20 +116,20 @@ def test_mixed_scales_stop_the_run_and_the_remedy_works(tmp_path, side, usual, o
     save(tmp_path / "set" / side / "dim/odd.tif", scene(50, 4) * odd)
     with pytest.raises(InputError, match=r"odd\.tif has .* `features: {pixel_range: each}`"):
         planned(tmp_path / "set")
-    assert planned(tmp_path / "set", features={"pixel_range": "each"}).pixel_range is None
+    assert planned(tmp_path / "set", features={"pixel_range": "each"}).remarks == []
 
 
 def test_a_dark_frame_and_a_damaged_file_stop_nothing(tmp_path):
     folder = make_exposures(tmp_path / "set")
     save(folder / "dim/dark.tif", scene(50, 1) // 32)
     (folder / "dim/cut.tif").write_bytes((folder / "dim/0.tif").read_bytes()[:999])
-    assert planned(folder).pixel_range == (0, 4095)
+    assert planned(folder).inventory.pixel_range == (0, 4095)
 
 
 def test_the_setting_wins_over_the_measurement():
     method = build_method("fisher", {"join.colour.features.pixel_range": "100, 900"})
-    method = method.with_pixel_range(lambda: (0, 4095))
-    ranges = {name: links[0].stage.pixel_range for name, links in method.chains().items()}
+    method = method.completed([], Path(), lambda: (0, 4095))
+    ranges = {name: chain.extractor.pixel_range for name, chain in method.chains().items()}
     assert ranges.pop("colour") == (100, 900)
     assert len(ranges) > 1 and set(ranges.values()) == {(0, 4095)}
     for wrong in ([9, 1], 4095):

@@ -43,8 +43,8 @@ class Ngram(Classifier):
     def tables(self, blocks: Sequence[Block]) -> tuple[str, ...]:
         require(
             all(block.form == "sentences" for block in blocks),
-            "An n-gram model reads sentences. Set encoding.kind to sentences, or classifier.kind "
-            "to svm.",
+            "An n-gram model reads sentences. Set encoding.kind to sentences, in every branch "
+            "(`join: false` removes the others), or classifier.kind to svm.",
         )
         return tuple(block.branch + name for block in blocks for name in ("vocabulary", "topics"))
 

@@ -33,7 +33,7 @@ class KernelMachine(Classifier):
     costs: ClassVar[tuple[float, ...]]
 
     kernel: Literal["intersection", "chi2", "linear"] = "linear"
-    """`intersection` and `chi2` need histograms that sum to 1."""
+    """`intersection` and `chi2` need histograms that sum to 1. Other blocks stay linear."""
     C: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
     """The cost of a mistake. `auto` cross-validates on the training images."""
     balanced: bool = True
@@ -52,7 +52,7 @@ class KernelMachine(Classifier):
             "Sentences are not vectors. Set classifier.kind to ngram, or choose another encoding.",
         )
         require(
-            self.kernel == "linear" or forms == {"floats"},
+            self.kernel == "linear" or (blocks[0].form == "floats" and "sparse" not in forms),
             f"The {self.kernel} kernel needs histograms that sum to 1. Set classifier.kernel to "
             "linear, or encoding to {kind: histogram, normalise: sum}.",
         )

@@ -48,6 +48,8 @@ def build_parser() -> argparse.ArgumentParser:
     search = command("search", "find the training images most like one image")
     for own in predict, explain, search:
         own.add_argument("model", type=Path, help="a folder such as results/models/fisher")
+        own.add_argument("--trust-code", action="store_true", help="run the model's own function")
+        own.add_argument("--features", metavar="FILE", help="the images' rows, for features: file")
     predict.add_argument("paths", type=Path, nargs="+", metavar="path", help="images or folders")
     for name, verb in ("include", "use only"), ("exclude", "leave out"):
         summary = f"{verb} the folders' files that match"
@@ -73,6 +75,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     arpa = command("arpa", "export a model's language models as ARPA files")
     arpa.add_argument("model", type=Path, help="a folder such as results/models/sentences")
+    arpa.add_argument("--trust-code", action="store_true", help="run the model's own function")
     arpa.add_argument("folder", type=Path, help="a new folder for the files")
     return parser
 

@@ -11,7 +11,7 @@ from pictolex.core.errors import InputError
 
 def main(options: argparse.Namespace) -> None:
     """One ARPA file for each class and block."""
-    model = open_model(options.model)
+    model = open_model(options)
     if not isinstance(classifier := model.method.classifier, Ngram):
         raise InputError(f"{options.model} has no language models. Train `sentences` or `phrases`.")
     if options.folder.exists():

@@ -14,6 +14,6 @@ def main(options: argparse.Namespace) -> None:
     out = options.out or Path(f"{options.image.stem}-explained.png")
     check_target(out, (".png",), options.force)
     with naming(options.image):
-        picture, verdict = draw_explanation(open_model(options.model), options.image)
+        picture, verdict = draw_explanation(open_model(options), options.image)
     print(verdict)
     write_picture(picture, out)

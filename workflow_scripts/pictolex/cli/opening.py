@@ -1,5 +1,6 @@
 """What the commands that use a saved model share."""
 
+import argparse
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +12,11 @@ from pictolex.models.model import Model, load_model
 from pictolex.parquet import keep_pandas_out
 
 
-def open_model(folder: Path) -> Model:
+def open_model(options: argparse.Namespace) -> Model:
     """The model, in a process that will not need pandas."""
+    given = {name: getattr(options, name) for name in ("trust_code", "features") if name in options}
     keep_pandas_out()
-    return load_model(folder)
+    return load_model(options.model, **given)
 
 
 def about(model: Model) -> str:

@@ -33,7 +33,7 @@ def main(options: argparse.Namespace) -> None:
         raise InputError(
             f"Found no images in {format_list(options.paths)}. Check the path and the globs."
         )
-    model, statuses = open_model(options.model), Counter[str]()
+    model, statuses = open_model(options), Counter[str]()
 
     def rows() -> Iterator[tuple]:
         hidden = not options.out and sys.stdout.isatty()  # The rows themselves show progress.

@@ -23,7 +23,8 @@ def main(options: argparse.Namespace) -> None:
         warm.start()  # It imports its libraries while this process imports Snakemake.
     from pictolex.compute.threads import available_cores
     from pictolex.workflow.inventory import NAMED_SETS
-    from pictolex.workflow.study import ONLY_METHOD, parse_study
+    from pictolex.workflow.launching import LAUNCH, Launch
+    from pictolex.workflow.study import parse_study
     from pictolex.workflow.study_file import given_study, overlaid
 
     given = given_study(
@@ -42,10 +43,9 @@ def main(options: argparse.Namespace) -> None:
 
         find_images(images)  # Says what is wrong, before a results folder is made for nothing.
     results.claim(out)
+    launch = Launch.of(options.config, options.images, options.out, only)
     frozen = out / "cache/study.json"
-    write_json(
-        frozen, overlaid([given, {"images": str(images), "out": str(out), ONLY_METHOD: only}])
-    )
+    write_json(frozen, overlaid([given, {"images": str(images), "out": str(out), LAUNCH: launch}]))
 
     arguments = ["all" if options.command == "run" else "models"]
     arguments += ["--snakefile", snakefile(), "--directory", str(out), "--configfile", str(frozen)]

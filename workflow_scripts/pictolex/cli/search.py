@@ -13,7 +13,7 @@ _MATCHES = {"rank": pa.int64(), "path": pa.string(), "label": pa.string(), "scor
 def main(options: argparse.Namespace) -> None:
     """The likest training images, best first."""
     check_target(options.out, TABLES, options.force, list(_MATCHES))
-    model = open_model(options.model)
+    model = open_model(options)
     with naming(options.image):
         found = model.search(options.image, options.top)
     rows = zip(*(found[name].tolist() for name in _MATCHES), strict=True)

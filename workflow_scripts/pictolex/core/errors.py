@@ -23,6 +23,10 @@ class ChangedCode(InputError):
     """A job did not run the code or libraries that its key was made of."""
 
 
+class MissingWeights(InputError):
+    """A network is not on this machine, and cannot be downloaded."""
+
+
 class MixedModel(InputError):
     """Fitted tables that do not belong together."""
 

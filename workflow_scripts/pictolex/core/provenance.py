@@ -22,6 +22,8 @@ LIBRARIES = {
     "nltk": "nltk",
     "numba": "numba",
     "numpy": "numpy",
+    "onnx": "onnx",
+    "onnxruntime": "onnxruntime",
     "PIL": "pillow",
     "pillow_heif": "pillow-heif",
     "scipy": "scipy",

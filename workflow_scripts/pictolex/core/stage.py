@@ -7,7 +7,7 @@ columns to new columns. Jobs, saved models and the estimator all call these same
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -62,6 +62,35 @@ class Stage(Settings):
     def tally(self, given: Record) -> dict[str, int]:
         """Counts about one image's result, which are added up in the file's notes."""
         return {}
+
+
+class Whereabouts(NamedTuple):
+    """Where an asset finds the user's files. None of it is part of a key."""
+
+    base: str
+    """The folder that paths in settings are relative to."""
+    images: str
+    """The folder that the images' paths are relative to."""
+    examples: tuple[Any, ...] = ()
+    """Some of the images."""
+
+
+class Asset(Stage):
+    """A stage whose table is loaded and not learnt, such as a network. All splits share it.
+
+    Its settings must include a digest of what it loads, since they make its key.
+    """
+
+    rule: ClassVar[str]
+    depends_on_images: ClassVar[bool] = False
+    """Whether it must be loaded again when the data set changes."""
+
+    def wiring(self, upstream: Upstream) -> Wiring:
+        return Wiring(fit_rule=self.rule)
+
+    def load(self, where: Whereabouts) -> Table:
+        """The table."""
+        raise NotImplementedError
 
 
 class Encoding(Stage):

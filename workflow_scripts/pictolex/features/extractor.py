@@ -1,7 +1,11 @@
 """The contract of an extractor: from an image to its regions and their descriptors."""
 
+import hashlib
+from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Annotated, Any, ClassVar, Literal
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -9,6 +13,7 @@ from pydantic import Field, field_validator
 from pictolex.core.records import PLACES, Fitted, Record, Transform
 from pictolex.core.settings import Listed
 from pictolex.core.stage import Stage, Upstream, Wiring
+from pictolex.data.hashes import hash_file
 
 COLUMNS = (*PLACES, "descriptors")
 Bounds = Annotated[tuple[float, ...], Listed]
@@ -17,13 +22,37 @@ Bounds = Annotated[tuple[float, ...], Listed]
 class Picture:
     """An image as extractors get it: a path, a file's bytes or an array.
 
-    Branches share one picture, so that it is decoded once for each size that they ask for.
+    Branches share one picture, so that it is decoded once for each size, and described once by
+    each extractor.
     """
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Any, name: str = "", is_trial: bool = False) -> None:
         from pictolex.data.read import read_image
 
-        self.read = cache(partial(read_image, source))
+        self.read, self._source = cache(partial(read_image, source)), source
+        self.name = name or (
+            str(source) if isinstance(source, str | PathLike) else "an image array"
+        )
+        self.is_trial = is_trial
+        """Whether it is only there to try a model out, so that no table has a row for it."""
+        self.described: dict[Extractor, Record] = {}
+
+    @classmethod
+    def trial(cls) -> "Picture":
+        """A small picture of noise."""
+        pixels = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+        return cls(pixels, is_trial=True)
+
+    @property
+    def sha256(self) -> str:
+        """The hash of its file, or "" if it has none that can be opened."""
+        if isinstance(self._source, bytes):
+            return hashlib.sha256(self._source).hexdigest()
+        is_file = isinstance(self._source, str | PathLike) and Path(self._source).is_file()
+        return hash_file(self._source) if is_file else ""
+
+
+Extract = Callable[[Picture], Record]
 
 
 class Extractor(Stage):
@@ -33,6 +62,9 @@ class Extractor(Stage):
     """What `extract` gives besides `COLUMNS`."""
     mirror_module: ClassVar[str] = ""
     """If a left-right flip only reorders a descriptor, the module whose `mirror_order` says how."""
+    has_regions: ClassVar[bool] = True
+    """If not, it gives only `embedding`."""
+    runs_user_code: ClassVar[bool] = False
 
     kind: str
     max_side: int = Field(default=640, ge=16, le=8192)
@@ -59,14 +91,36 @@ class Extractor(Stage):
         """One image's columns: see `columns_of`. Descriptors are uint8 or float32."""
         raise NotImplementedError
 
+    def extractor(self, fitted: Fitted) -> Extract:
+        """The function that extracts. Override it in place of `extract` to use an asset's table."""
+        return self.extract
+
+    def completed(self, others: Sequence["Extractor"], base: Path) -> Self:
+        """These settings with the digests of the files that they name, relative to `base`.
+
+        `others` are the study's extractors, with which this one may share its work.
+        """
+        return self
+
+    def stages(self) -> tuple[Stage, ...]:
+        """The stages that it stands for: itself, after any assets."""
+        return (self,)
+
     def wiring(self, upstream: Upstream) -> Wiring:
         return Wiring(rule="features", needs=("image",), gives=(*COLUMNS, *self.extra_columns))
 
     def prepare(self, fitted: Fitted) -> Transform:
-        return lambda record: self.extract(record["image"])
+        extract = self.extractor(fitted)
+
+        def transform(record: Record) -> Record:
+            if self not in (picture := record["image"]).described:
+                picture.described[self] = extract(picture)
+            return picture.described[self]
+
+        return transform
 
     def pixels(self, picture: Picture, colour: bool = False) -> np.ndarray:
-        """The image at the size at which it is described, and to which `x` and `y` refer."""
+        """The image at the size at which it is described."""
         pixel_range: Any = None if self.pixel_range == "each" else self.pixel_range
         image = picture.read(max_side=self.max_side, colour=colour, pixel_range=pixel_range)
         return rescale(image, max(1, min(self.min_side, self.max_side) / max(image.shape[:2])))

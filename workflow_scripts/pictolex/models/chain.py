@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pictolex.core.records import Block, Record, Transform
 from pictolex.core.stage import Stage, Wiring
-from pictolex.features.extractor import Picture
+from pictolex.features.extractor import Extractor, Picture
 from pictolex.models.stored import StoredRecords, StoredTable, loaded
 
 Load = Callable[[str], Picture]
@@ -39,7 +39,17 @@ def connect(stages: Iterable[Stage]) -> tuple[Link, ...]:
         if wiring := stage.wiring(upstream):
             links.append(Link(stage, wiring))
             upstream |= {*links[-1].gives, wiring.fit_rule, *wiring.facts}
-    return tuple(links)
+    return tuple(reversed(list(_used(links))))
+
+
+def _used(links: Sequence[Link]) -> Iterator[Link]:
+    """From last to first, the links that the encoding depends on. An embedding needs no words."""
+    wanted = set(links[-1].gives)
+    for link in reversed(links):
+        if not wanted.isdisjoint((*link.gives, link.wiring.fit_rule)):
+            own = link.wiring
+            wanted |= {*own.needs, *own.tables, *own.fit_needs, *own.fit_tables}
+            yield link
 
 
 class Computed(NamedTuple):
@@ -105,9 +115,9 @@ class Chain:
     stores: dict[str, StoredRecords] = field(default_factory=dict)
 
     @property
-    def extractor(self) -> Any:
-        """The first stage."""
-        return self.links[0].stage
+    def extractor(self) -> Extractor:
+        """The stage that reads the image."""
+        return next(link.stage for link in self.links if isinstance(link.stage, Extractor))
 
     def reader(self, columns: Iterable[str] | None = None, end: int | None = None) -> Reader:
         """How to get some columns, by default the encoding, from the links before `end`."""

@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from pictolex.compute.threads import in_parallel, using_threads
 from pictolex.core.errors import InputError
 from pictolex.core.records import Record
+from pictolex.models.changes import build_method
 from pictolex.models.in_memory import MemoryFit
-from pictolex.models.method import SECTIONS, Method, build_method
+from pictolex.models.method import SECTIONS, Method
 from pictolex.models.model import listed
 from pictolex.models.presets import BEST
 from pictolex.tasks.classification import Classification

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from pictolex.core.records import Record, Table
-from pictolex.core.stage import Classifier, Stage
+from pictolex.core.stage import Asset, Classifier, Stage
 from pictolex.core.task import Task
 from pictolex.core.training import Training
 from pictolex.models.chain import Chain, Encodings, Load, Reader, joined
@@ -64,6 +64,8 @@ class StoreColumns:
 class Executor(Protocol):
     """Runs or plans steps, and says where their results lie."""
 
+    def load(self, asset: Asset) -> StoredTable: ...
+
     def fit(self, step: FitStage | FitClassifier) -> StoredTable: ...
 
     def store(self, step: StoreColumns, is_fitted: bool) -> StoredRecords:
@@ -80,16 +82,20 @@ class Fit(NamedTuple):
 def fit_method(chains: dict[str, Chain], classifier: Classifier, executor: Executor) -> Fit:
     """Fill each chain with its tables and stored columns, and then fit the classifier."""
     for chain in chains.values():
+        is_fitted = False
         for index, link in enumerate(chain.links):
             stage, wiring = link
-            if rule := wiring.fit_rule:
+            if isinstance(stage, Asset):
+                chain.tables[stage.rule] = executor.load(stage)
+            elif rule := wiring.fit_rule:
+                is_fitted = True
                 reader = chain.reader(wiring.fit_needs, end=index)
                 step = FitStage(rule, stage, reader, chain.select(wiring.fit_tables))
                 chain.tables[rule] = executor.fit(step)
             # Streamed features are too many to store, and so are their words.
             if wiring.rule and (wiring.blocks or not chain.extractor.streamed):
                 columns = StoreColumns(wiring.rule, stage, chain.reader(link.gives, end=index + 1))
-                chain.stores[wiring.rule] = executor.store(columns, bool(chain.tables))
+                chain.stores[wiring.rule] = executor.store(columns, is_fitted)
     return Fit(
         chains, {own.rule: executor.fit(own) for own in classifier_steps(chains, classifier)}
     )

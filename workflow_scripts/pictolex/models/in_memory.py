@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from pictolex.compute.threads import in_parallel
 from pictolex.core.errors import InputError, format_list
 from pictolex.core.folds import assign_folds
+from pictolex.core.stage import Asset, Whereabouts
 from pictolex.core.task import Task
 from pictolex.core.training import Training
 from pictolex.data.catalogue import build_catalogue
@@ -62,11 +64,19 @@ class MemoryFit:
         own = [table[name][self.rows] for name in ("sha256", "label", "group")]
         self._training = Training(task, task.classes(labels), own[0], own[1], own[2], (seed, 0))
         self._stored: list[tuple[StoreColumns, RecordsInMemory]] = []
+        self._assets: dict[Asset, TableInMemory] = {}
 
-        method = method.with_pixel_range(self._pixel_range)
+        method = method.completed(method.extractors, Path(), cache(self._pixel_range))
         self._fit = fit_method(method.chains(), method.classifier, self)
         tables = loaded(method.model_tables_of(self._fit))
         self.model = Model(method, task, self._training.classes, tables)
+
+    def load(self, asset: Asset) -> TableInMemory:
+        """Load an asset, unless another branch has."""
+        if asset not in self._assets:
+            where = Whereabouts(".", ".", tuple(self._sources.values()))
+            self._assets[asset] = TableInMemory(asset.load(where))
+        return self._assets[asset]
 
     def fit(self, step: FitStage | FitClassifier) -> TableInMemory:
         """Run a step that learns a table."""

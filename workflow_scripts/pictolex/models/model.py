@@ -10,9 +10,11 @@ import numpy as np
 from pictolex.compute.threads import batches, in_parallel, using_threads
 from pictolex.core.errors import InputError, MixedModel
 from pictolex.core.records import Record, Table
+from pictolex.core.stage import Whereabouts
 from pictolex.core.task import Task
 from pictolex.data.limits import UnreadableImage
 from pictolex.features.extractor import Picture
+from pictolex.features.file import Vectors
 from pictolex.models.chain import Encodings
 from pictolex.models.folder import MANIFEST, ModelFolder
 from pictolex.models.method import Method
@@ -48,8 +50,8 @@ class Model:
         self.method, self.task, self.classes, self.tables = method, task, list(classes), tables
         self.folder, self._saved = saved and saved.path, saved
         self.chains = method.chains()
-        for name, (branch, rule, _) in method.model_tables().items():
-            if branch is not None:
+        for name, (rule, _, branches) in method.model_tables().items():
+            for branch in branches:
                 self.chains[branch].tables[rule] = TableInMemory(tables[name])
         encodings = Encodings.of(self.chains)
         self.blocks, self._encode = encodings.blocks, encodings.transform()
@@ -58,9 +60,9 @@ class Model:
     def __reduce__(self) -> tuple:
         return type(self), (self.method, self.task, self.classes, self.tables, self._saved)
 
-    def encode(self, image: ImageLike) -> Record:
+    def encode(self, image: ImageLike | Picture) -> Record:
         """One image's blocks."""
-        return self._encode({"image": Picture(image)})
+        return self._encode({"image": image if isinstance(image, Picture) else Picture(image)})
 
     def answers(self, images: Iterable[ImageLike], cores: int | None = None) -> Iterator[Answer]:
         """One answer for each path or array, unreadable ones too, as they come."""
@@ -132,15 +134,30 @@ def listed(images: Any) -> list[ImageLike]:
     return list(images)
 
 
-def load_model(folder: str | os.PathLike[str]) -> Model:
-    """Open a folder that `pictolex train` wrote."""
+def load_model(
+    folder: str | os.PathLike[str],
+    *,
+    trust_code: bool = False,
+    features: str | os.PathLike[str] | None = None,
+) -> Model:
+    """Open a folder that `pictolex train` wrote.
+
+    A model with `features: function` holds Python code, and opens only with `trust_code`. For one
+    with `features: file`, `features` is the table for the new images.
+    """
     saved = ModelFolder(folder)
+    if not trust_code and any(own.runs_user_code for own in saved.method.extractors):
+        raise InputError(
+            f"{saved.path} holds Python code, in function.parquet. If you trust whoever made it, "
+            "run that code with --trust-code, or with load_model(..., trust_code=True)."
+        )
     tables = saved.tables()
+    if features:
+        tables |= _new_vectors(saved.method, tables, str(features))
     # Scoring a trial image runs every check of the tables' shapes and types.
-    trial = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
     try:
         model = Model(saved.method, saved.task, saved.classes, tables, saved)
-        scores = model.predictor.score([model.encode(trial)])
+        scores = model.predictor.score([model.encode(Picture.trial())])
     except InputError:
         raise
     except (ValueError, LookupError, TypeError) as error:
@@ -148,3 +165,17 @@ def load_model(folder: str | os.PathLike[str]) -> Model:
     if scores.shape[1] != len(model.classes):
         raise MixedModel(f"{MANIFEST} lists {len(model.classes)} of {scores.shape[1]} classes")
     return model
+
+
+def _new_vectors(method: Method, tables: Mapping[str, Table], path: str) -> dict[str, Table]:
+    """Each `features: file` table, read from another file with the same columns."""
+    names = [name for name, own in method.model_tables().items() if own.rule == Vectors.rule]
+    if not names:
+        raise InputError("This model reads no file of features. Leave out --features.")
+    new = {}
+    for name in names:
+        old = tables[name]
+        new[name] = Vectors(path=path, columns=old.notes["columns"]).load(Whereabouts(".", "."))
+        if (width := old.columns["vector"].shape[1]) != new[name].columns["vector"].shape[1]:
+            raise InputError(f"The rows of {path} must have {width} numbers, as in training.")
+    return new

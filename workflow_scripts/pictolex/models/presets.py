@@ -8,9 +8,41 @@ _TIRILLY = {
     "vocabulary": {"kind": "tree"},
     "noisy_words": {"enabled": True},
 }
-_FINE = {"stride": 4, "scales": [1, 0.7, 0.5], "root": True, "min_contrast": 0.5, "min_side": 192}
+_FINE: dict[str, Any] = {
+    "stride": 4,
+    "scales": [1, 0.7, 0.5],
+    "root": True,
+    "min_contrast": 0.5,
+    "min_side": 192,
+}
 _PLACED = {"size": 62, "position": 1.2}
-_COLOUR = {"kind": "colour", "patch": 12, "stride": 3, "scales": [0.5, 0.25]}
+_COLOUR: dict[str, Any] = {"kind": "colour", "patch": 12, "stride": 3, "scales": [0.5, 0.25]}
+_DEEP: dict[str, Any] = {
+    "features": {"kind": "network"},
+    "pca": {"size": 256, "whiten": 0.5},
+    "vocabulary": {"size": 32, "sample": 30_000, "iterations": 10},
+    "encoding": {"kind": "vlad", "per_word": False},
+    "classifier": {"kind": "ridge"},
+    "join": {
+        "embedding": {"encoding": {"kind": "embedding"}},
+        "middle": {"features": {"blocks": [-4]}},
+    },
+}
+_COARSE: dict[str, Any] = {"patch": 24, "stride": 2, "scales": [0.4, 0.33, 0.27, 0.22, 0.18]}
+_OUTLINE: dict[str, Any] = {"stride": 1, "scales": [0.15, 0.12, 0.09]}
+_PLACED_COLOUR = {"size": 30, "position": 0.5}
+
+
+def _fisher_branch(features: dict[str, Any], pca: dict[str, Any]) -> dict[str, Any]:
+    """One of the branches of `fisher`, spelt out so that it can join a network's."""
+    return {
+        "features": features,
+        "mirror": True,
+        "pca": pca | {"whiten": 0},
+        "vocabulary": {"kind": "mixture", "size": 128, "sample": 76_800, "iterations": 25},
+        "encoding": {"kind": "fisher", "layout": ["1x1", "2x2"], "per_word": True},
+    }
+
 
 PRESETS: dict[str, dict[str, Any]] = {
     "bow": {"vocabulary": {"size": 800}, "classifier": _ZHANG},
@@ -69,16 +101,32 @@ PRESETS: dict[str, dict[str, Any]] = {
                 "vocabulary": {"size": 256},
             },
             "coarse": {
-                "features": {"patch": 24, "stride": 2, "scales": [0.4, 0.33, 0.27, 0.22, 0.18]},
+                "features": _COARSE,
                 "pca": _PLACED,
             },
-            "outline": {"features": {"stride": 1, "scales": [0.15, 0.12, 0.09]}, "pca": _PLACED},
-            "colour": {"features": _COLOUR, "pca": {"size": 30, "position": 0.5}},
+            "outline": {"features": _OUTLINE, "pca": _PLACED},
+            "colour": {"features": _COLOUR, "pca": _PLACED_COLOUR},
+        },
+    },
+    "embedding": {
+        "features": {"kind": "network"},
+        "encoding": {"kind": "embedding"},
+        "classifier": {"kind": "ridge"},
+    },
+    "deep": _DEEP,
+    "hybrid": {
+        **_DEEP,
+        "features": {"kind": "network", "side": 224, "transposed_side": 168},
+        "join": {
+            **_DEEP["join"],
+            "coarse": _fisher_branch({"kind": "dense"} | _FINE | _COARSE, _PLACED),
+            "outline": _fisher_branch({"kind": "dense"} | _FINE | _OUTLINE, _PLACED),
+            "colour": _fisher_branch(_COLOUR | {"min_side": 192}, _PLACED_COLOUR),
         },
     },
 }
 
-COMPARED = ("bow", "pouches", "sentences", "fisher")
+COMPARED = ("bow", "pouches", "sentences", "fisher", "deep")
 """What a study without `methods` compares."""
 BEST = "fisher"
 """What such a study trains."""

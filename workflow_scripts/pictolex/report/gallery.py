@@ -14,7 +14,7 @@ from pictolex.core.training import Training
 from pictolex.models.chain import Chain, Load, Reader
 from pictolex.models.stored import loaded
 from pictolex.report.distinctive import distinctive_phrases, distinctive_words
-from pictolex.report.pictures import patch, strip
+from pictolex.report.pictures import outlines, patch, strip
 
 MOST_CLASSES = 120
 _VIEWED = {*PLACES, *MASKS, "grids", "shapes", "words", "pouches", "pouch_regions"}
@@ -51,7 +51,9 @@ def gallery(
 
     `pixels` is the mean size of an image file, which bounds how many are looked at.
     """
-    features = chain.extractor
+    features, finders = chain.extractor, _finders(chain)
+    if not finders:
+        return {}
     classes = min(len(training.classes), MOST_CLASSES)
     decodable = max(1, int(_PIXEL_BUDGET / pixels / classes))
     each = min(decodable, max(3, 60 // classes)) if features.streamed else min(1200 // classes, 100)
@@ -62,7 +64,7 @@ def gallery(
         list(viewer(chain).open(load)(list(training.images[rows]))),
         training.strata[rows],
     )
-    found = {kind: list(map(find, records)) for kind, find in _finders(chain).items()}
+    found = {kind: list(map(find, records)) for kind, find in finders.items()}
     entries = [e for kind in found for e in _best(kind, found[kind], labels, decodable)]
 
     wanted = defaultdict(list)
@@ -77,8 +79,7 @@ def gallery(
             own = found[entries[number].kind][row]
             matches = _matches(own, entries[number].name)
             regions = own.regions[matches[len(matches) // 2]]
-            places = zip(record["x"][regions], record["y"][regions], strict=True)
-            shapes = features.shapes(record, regions, own.window)
+            places, shapes = outlines(features, record, regions, image.size, own.window)
             patches[number] = [patch(image, *region) for region in zip(places, shapes, strict=True)]
         return patches
 

@@ -37,13 +37,16 @@ def on_side(table: Table, side: str) -> Columns:
     return {name: values[rows] for name, values in table.columns.items()}
 
 
-def filter_remarks(outputs: Iterable[Output]) -> list[str]:
-    """How much the filters that wrote some of these files removed."""
+def stage_remarks(outputs: Iterable[Output]) -> list[str]:
+    """What the stages that wrote some files have to say, such as how much a filter removed."""
+    said: dict[str, None] = {}
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for notes in (output.notes() for output in dict.fromkeys(outputs)):
+        if "said" in notes:
+            said[notes["said"]] = None
         if notes.get("remark"):
             tallies[notes["remark"]].update(notes["tally"])
-    return [
+    return list(said) + [
         remark.format(tally["removed"] / max(tally["regions"] + tally["words"], 1))
         for remark, tally in tallies.items()
     ]

@@ -19,7 +19,7 @@ from pictolex.report import charts, classification
 from pictolex.report.gallery import gallery
 from pictolex.report.page import render
 from pictolex.report.pictures import thumbnail
-from pictolex.report.results import VariantResults, filter_remarks, on_side
+from pictolex.report.results import VariantResults, on_side, stage_remarks
 from pictolex.report.sweeps import sweep_section
 
 _MOST_METHODS, _MOST_DETAILED, _MOST_SKIPPED, _MOST_COPIES = 50, 8, 100, 8
@@ -81,7 +81,7 @@ def _details(task: Task, method: dict[str, Any], load: Load, pixels: float) -> d
     seconds: Counter[str] = Counter()
     for output in method["outputs"]:
         seconds[output.rule] += output.notes()["seconds"]
-    remarks = filter_remarks(method["outputs"])
+    remarks = stage_remarks(method["outputs"])
     if blank := method["blank"]:
         remarks.append(
             f"{blank:,} test images gave no features, so their predictions are a default."

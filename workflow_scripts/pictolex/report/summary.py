@@ -7,7 +7,7 @@ from tabulate import tabulate
 
 from pictolex.core.task import Task
 from pictolex.models.stored import Output
-from pictolex.report.results import VariantResults, filter_remarks
+from pictolex.report.results import VariantResults, stage_remarks
 
 _MOST_ROWS = 40
 _REMARKS = {
@@ -25,7 +25,7 @@ def study_lines(
     """What was left out, and then the table of methods."""
     summaries = scores.notes()["summary"]
     yield from image_lines(images, "images.parquet")
-    yield from filter_remarks(output for variant in variants for output in variant.outputs)
+    yield from stage_remarks(output for variant in variants for output in variant.outputs)
     for method in dict.fromkeys(own["method"] for own in summaries if own["blank"]):
         count = max(own["blank"] for own in summaries if own["method"] == method)
         yield f"{count:,} test images were blank for {method}: no features, so a default label."

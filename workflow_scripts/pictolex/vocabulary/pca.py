@@ -14,6 +14,8 @@ class Pca(Stage):
 
     size: int = Field(default=0, ge=0, le=4096)
     """How many to keep. 0 leaves the descriptors as they are."""
+    whiten: float = Field(default=0, ge=0, le=1)
+    """Divide each component by its standard deviation to this power. 1 is full whitening."""
     position: float = Field(default=0, ge=0)
     """Above 0, x and y are appended, spread this many times as widely as the first component."""
 
@@ -40,8 +42,9 @@ class Pca(Stage):
             sample.columns["descriptor"], self.size, mirror
         )
         # A uniform position between 0 and 1 has a variance of 1/12.
-        scale = self.position * float(np.sqrt(12 * variances[0]))
+        scale = self.position * float(np.sqrt(12 * variances[0] ** (1 - self.whiten)))
         notes = {
+            "whiten": self.whiten,
             "mean": mean.tolist(),
             "position_scale": scale,
             "mirror_signs": signs.tolist() + ([-1, 1] if scale else []),
@@ -62,6 +65,10 @@ class Projection:
         from pictolex.compute.products import Projector
 
         axes, self._position_scale = table.columns["axis"], table.notes["position_scale"]
+        if whiten := table.notes.get("whiten"):
+            variances = table.columns["variance"]
+            floor = 1e-6 * variances[0] + 1e-20  # A component with no variance must not blow up.
+            axes = axes * np.maximum(variances, floor)[:, None] ** (-whiten / 2)
         # Two axes of zeros leave room for the position.
         axes = np.pad(axes, ((0, 2 if self._position_scale else 0), (0, 0)))
         self._project = Projector(axes, np.array(table.notes["mean"], np.float32))

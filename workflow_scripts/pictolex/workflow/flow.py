@@ -20,16 +20,16 @@ from snakemake.io import ancient
 from pictolex.core.errors import InputError
 from pictolex.core.files import read_json, write_json
 from pictolex.core.provenance import digest
-from pictolex.data.shared_range import spell_range
 from pictolex.workflow import resources, results, warm
 from pictolex.workflow.inventory import NAMED_SETS, take_inventory
 from pictolex.workflow.jobs import Job, Jobs, jobs_ahead, output_name, spec_name
+from pictolex.workflow.launching import LAUNCH, Launch
 from pictolex.workflow.plan import Plan, add_dataset, add_libraries
 from pictolex.workflow.screen import Progress, say, show_classes
 from pictolex.workflow.snakemake_api import Snakemake
 from pictolex.workflow.specs import Encoder
 from pictolex.workflow.steps.setup import conda_environment
-from pictolex.workflow.study import ONLY_METHOD, parse_study
+from pictolex.workflow.study import parse_study
 from pictolex.workflow.study_file import given_study
 from pictolex.workflow.worker import explain_failure
 
@@ -53,8 +53,10 @@ class Flow:
         self.snakemake = snakemake = Snakemake(workflow)
         with without_traceback():
             # The study files are read again, since Snakemake turns the class 01 into the number 1.
-            given = given_study(*snakemake.given_config) if snakemake.is_main else dict(config)
-            self._only = given.pop(ONLY_METHOD, None)
+            files, typed = snakemake.given_config if snakemake.is_main else ([], dict(config))
+            given = given_study(files, typed) if snakemake.is_main else dict(config)
+            launch = Launch.of(files and files[-1], typed.get("images"), typed.get("out"))
+            self._launch = Launch(*given.pop(LAUNCH, launch))
             self.study = parse_study(given)
             self.out = Path(self.study.out).expanduser().absolute()
             # Another workflow names our outputs as it spelt `out`.
@@ -147,13 +149,13 @@ class Flow:
         jobs = self._jobs(checkpoints)
         inventory = take_inventory(self.study, self._source(jobs, checkpoints), self.out, executes)
         results.check_same_images(self.out, inventory.name, list(inventory.files))
-        plan = Plan(self.study, inventory, jobs)
-        step = plan.publication(rule, self._only)
+        plan = Plan(self.study, inventory, jobs, self._launch)
+        step = plan.publication(rule)
         target = jobs.add("published", step, key=f"{rule}-{self._run}")
         if self.snakemake.schedules:
             show_classes(len(inventory.entries), inventory.counts)
-            if plan.pixel_range:
-                say(f"Images of over 8 bits share the range {spell_range(plan.pixel_range)}.")
+            for remark in plan.remarks:
+                say(remark)
         if self._freeze([jobs[own] for own in jobs.with_ancestors([target])]) > 1 and executes:
             inventory.write_listing()
         return jobs[target]

@@ -1,12 +1,18 @@
 """From a study to its jobs. Methods, repeats and sweep points share equal jobs by their keys."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
+from pictolex.core.errors import MissingWeights
 from pictolex.core.provenance import digest
+from pictolex.core.stage import Asset, Whereabouts
 from pictolex.data.levels import PixelRange
+from pictolex.data.shared_range import spell_range
 from pictolex.models.chain import Encodings, table_name
 from pictolex.models.fitting import Fit, FitClassifier, FitStage, StoreColumns, fit_method
 from pictolex.models.stored import Output, Shards
@@ -14,14 +20,17 @@ from pictolex.report.results import RunResults, VariantResults
 from pictolex.workflow import results
 from pictolex.workflow.inventory import Inventory
 from pictolex.workflow.jobs import Jobs, Step
+from pictolex.workflow.launching import Launch
 from pictolex.workflow.steps.images import Catalogue, Examine
 from pictolex.workflow.steps.publish import Publish, PublishModels, SavedModel
 from pictolex.workflow.steps.report import Report
 from pictolex.workflow.steps.scores import AllPredictions, AllSplits, Scores
 from pictolex.workflow.steps.setup import ListLibraries, MakeDataset, conda_environment
 from pictolex.workflow.steps.splits import DrawSplit, UseAll
-from pictolex.workflow.steps.stages import Apply, Extract, Index, Learn, Predict
+from pictolex.workflow.steps.stages import Apply, Extract, Index, Learn, LoadAsset, Predict
 from pictolex.workflow.study import Study, Variant
+
+_EXAMPLES = 100
 
 
 def add_libraries(jobs: Jobs) -> Output:
@@ -60,10 +69,13 @@ class Run:
 class Plan:
     """A study's jobs, made as they are asked for."""
 
-    def __init__(self, study: Study, inventory: Inventory, jobs: Jobs) -> None:
+    def __init__(
+        self, study: Study, inventory: Inventory, jobs: Jobs, launch: Launch | None = None
+    ) -> None:
+        self.launch = launch or Launch()
+        self.remarks: list[str] = []
+        """What planning has to tell the user."""
         self.study, self.inventory, self.jobs, self.task = study, inventory, jobs, inventory.task
-        self.pixel_range: PixelRange | None = None
-        """The range of the deep images, once a method has needed it."""
         examined = [
             jobs.add("examine", Examine(shard), len(shard.files), is_shard=True)
             for shard in inventory.shards
@@ -77,13 +89,17 @@ class Plan:
         """A job that works on all the images, once for each of some runs."""
         return self.jobs.add(rule, step, len(self.inventory.files) * runs)
 
-    def publication(self, rule: str, only: str | None = None) -> Step:
-        """The last step of `publish` or `publish_models`. The latter may have `only` one method."""
+    def publication(self, rule: str) -> Step:
+        """The last step of `publish` or `publish_models`."""
         signature = results.signature(self.inventory.name, list(self.inventory.files))
         if rule == "publish":
             links = {name: output for run in self.runs for name, output in self._links(run).items()}
-            return Publish(self.task, self.results, links, self._variants, signature)
-        models = tuple(self._model(self._ranged(own)) for own in self.study.trained(only))
+            return Publish(
+                self.task, self.results, links, self._variants, signature, self.launch.command
+            )
+        models = tuple(
+            self._model(own) for own in self._completed(self.study.trained(self.launch.method))
+        )
         every = self.jobs.with_ancestors(table for own in models for table in own.tables.values())
         return PublishModels(self.task, models, self.images, every, signature)
 
@@ -92,7 +108,7 @@ class Plan:
         """Every variant on every one of its splits."""
         for split in dict.fromkeys(variant.split for variant in self.study.variants):
             self.task.check_split(self.inventory.labels, self.inventory.sides, split)
-        variants = map(self._ranged, self.study.variants)
+        variants = self._completed(self.study.variants, optional=not self.study.methods)
         return [self._tested(own, repeat) for own in variants for repeat in range(own.split.runs)]
 
     @cached_property
@@ -160,12 +176,32 @@ class Plan:
     def _fit(self, variant: Variant, split: Output) -> Fit:
         return fit_method(variant.method.chains(), variant.method.classifier, _Planner(self, split))
 
-    def _ranged(self, variant: Variant) -> Variant:
-        def measure() -> PixelRange | None:
-            self.pixel_range = self.inventory.pixel_range
-            return self.pixel_range
+    def _completed(self, variants: Sequence[Variant], optional: bool = False) -> list[Variant]:
+        """With their files' digests. `optional` ones are left out if their network is missing."""
+        # The study's own methods count even in `train --method`, so that it reuses their features.
+        every = (*self.study.variants, *variants)
+        extractors = list({own for variant in every for own in variant.method.extractors})
+        completed = []
+        for variant in variants:
+            try:
+                method = variant.method.completed(extractors, self.base, lambda: self._pixel_range)
+                completed.append(replace(variant, method=method))
+            except MissingWeights as error:
+                if not optional:
+                    raise
+                self.remarks.append(f"Going on without {variant.name}. {error}")
+        return completed
 
-        return replace(variant, method=variant.method.with_pixel_range(measure))
+    @property
+    def base(self) -> Path:
+        """The folder that paths in settings are relative to."""
+        return Path(self.launch.folder).absolute()
+
+    @cached_property
+    def _pixel_range(self) -> PixelRange | None:
+        if found := self.inventory.pixel_range:
+            self.remarks.append(f"Images of over 8 bits share the range {spell_range(found)}.")
+        return found
 
     def _links(self, run: Run) -> dict[str, Output]:
         """A run's files by their readable paths. Shards become the parts of a folder."""
@@ -188,6 +224,16 @@ class _Planner:
 
     plan: Plan
     split: Output
+
+    def load(self, asset: Asset) -> Output:
+        inventory = self.plan.inventory
+        source = Path(inventory.name)
+        examples = tuple(islice(inventory.files.values(), _EXAMPLES))
+        where = Whereabouts(
+            str(self.plan.base), str(source.parent if source.is_file() else source), examples
+        )
+        identity = inventory.identity if asset.depends_on_images else ""
+        return self.plan.jobs.add(asset.rule, LoadAsset(asset, identity, where))
 
     def fit(self, step: FitStage | FitClassifier) -> Output:
         plan = self.plan

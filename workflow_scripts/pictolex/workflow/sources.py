@@ -21,6 +21,10 @@ class Shard:
         """An image file's bytes."""
         return read_verified(self.files[image], image)
 
+    def load(self, image: str) -> Picture:
+        """An image, as stages take it."""
+        return Picture(self.read(image), self.files[image])
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -55,4 +59,4 @@ class OpenListing:
 
     def load(self, image: str) -> Picture:
         """An image, as stages take it."""
-        return Picture(self.read(image))
+        return Picture(self.read(image), self._files[image])

@@ -14,12 +14,11 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from pictolex.core.errors import InputError, require
 from pictolex.core.provenance import digest
 from pictolex.core.settings import Names, Settings, match, normalise_key, validated
-from pictolex.models.method import Method, build_method, suggest_setting
+from pictolex.models.changes import build_method, suggest_setting
+from pictolex.models.method import Method
 from pictolex.models.presets import BEST, COMPARED, PRESETS
 
 MOST_RUNS = 20_000
-ONLY_METHOD = "train_only"
-"""The key beside a study's own by which `pictolex train` passes on --method."""
 Globs = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 

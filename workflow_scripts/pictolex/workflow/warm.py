@@ -84,7 +84,7 @@ def _load_stages() -> None:
 
     from pictolex.core.provenance import code_digest
     from pictolex.encoding.algorithms.normalise import quantise
-    from pictolex.models.method import build_method
+    from pictolex.models.changes import build_method
 
     _load(
         "pictolex.workflow.plan",

@@ -78,7 +78,9 @@ def linearised(blocks: Blocks, kernel: str) -> Blocks:
     if kernel == "linear":
         return blocks
     return {
-        name: Int8Matrix.of_dense(feature_map(kernel, block.matrix()))
+        name: Int8Matrix.of_dense(feature_map(kernel, block.values))
+        if isinstance(block, FloatMatrix)
+        else block
         for name, block in blocks.items()
     }
 
@@ -125,7 +127,7 @@ def fit_at_once(
         }
         return Machine(kernel, support_vectors, weights, None, bias)
     support = coefficients.any(1)
-    vectors = {name: FloatMatrix(blocks[name].matrix()[support]) for name in weights}
+    vectors = {name: blocks[name].of_dense(blocks[name].matrix()[support]) for name in weights}
     return Machine(kernel, vectors, weights, coefficients[support], bias)
 
 

@@ -1,6 +1,7 @@
 """Giving results their readable names."""
 
 import os
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -29,6 +30,7 @@ class Publish(Step):
     links: dict[str, Output]
     variants: tuple[VariantResults, ...]
     signature: dict[str, Any]
+    train_command: str
     suffix = ""
 
     def run(self, context: "Context") -> None:
@@ -50,7 +52,11 @@ class Publish(Step):
                 Path(scratch, name).rename(root / name)
         images, scores = self.copies["images.parquet"], self.copies["scores.parquet"]
         lines = study_lines(self.task, self.variants, images, scores)
-        _finish(context, [*lines, f"Results are in {root.resolve()}: open report.html."])
+        winner = shlex.quote(max(scores.notes()["summary"], key=lambda own: own["mean"])["method"])
+        where = f"Results are in {root.resolve()}: open report.html."
+        _finish(
+            context, [*lines, where, f"Train the best with: {self.train_command} --method {winner}"]
+        )
 
     def _relink(self, root: Path) -> None:
         remove_links(root, our_links(root))

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pictolex.core.records import Record, Table, is_blank
-from pictolex.core.stage import Classifier, Stage
+from pictolex.core.stage import Asset, Classifier, Stage, Whereabouts
 from pictolex.core.task import Task
 from pictolex.data.limits import UnreadableImage
 from pictolex.features.extractor import Picture
@@ -40,6 +40,22 @@ class _StageStep(Step):
 
 
 @dataclass(frozen=True)
+class LoadAsset(Step):
+    """An asset's table. `identity` is the data set's digest, if the asset depends on it."""
+
+    asset: Asset
+    identity: str
+    where: Whereabouts = field(compare=False)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.asset.model_dump(mode="json")
+
+    def run(self, context: "Context") -> None:
+        context.write(self.asset.load(self.where))
+
+
+@dataclass(frozen=True)
 class Extract(_StageStep):
     """The features of one shard. Images that cannot be read get no row."""
 
@@ -53,12 +69,12 @@ class Extract(_StageStep):
 
         def row(image: str) -> Record | None:
             try:
-                return {"sha256": image} | describe({"image": Picture(self.shard.read(image))})
+                return {"sha256": image} | describe({"image": self.shard.load(image)})
             except UnreadableImage:
                 return None
 
         def example() -> Record:
-            return {"sha256": ""} | describe({"image": Picture(np.zeros((1, 1), np.uint8))})
+            return {"sha256": ""} | describe({"image": Picture.trial()})
 
         rows = context.progress(filter(None, map_in_batches(row, images, 8)), len(images))
         _write_records(context, self.step.stage, rows, example)
