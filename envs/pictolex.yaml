@@ -9,15 +9,17 @@ dependencies:
   - numba>=0.68,<0.69
   - numpy>=2.2
   - pillow>=12
-  - pillow-heif>=1.1
   - platformdirs>=4
   - pooch>=1.8
   - py-opencv>=4.12
   - pyarrow>=21
   - pydantic>=2.11
+  - python-calamine>=0.12
   - pyyaml>=6
   - scikit-learn>=1.7
   - scipy>=1.15
   - tabulate>=0.10
   - threadpoolctl>=3.5
   - tifffile>=2025.5.10
+  - pip
+  - pip: [pi-heif>=1.4]  # conda-forge does not have it.

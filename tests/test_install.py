@@ -102,6 +102,5 @@ def test_the_conda_environment_has_pyprojects_versions():
         for requirement in project["dependencies"]
         if not only_for_scheduling_and_users.match(requirement)
     }
-    assert (
-        set(yaml.safe_load((HOME / "envs/pictolex.yaml").read_text())["dependencies"]) == expected
-    )
+    *conda, pip, by_pip = yaml.safe_load((HOME / "envs/pictolex.yaml").read_text())["dependencies"]
+    assert pip == "pip" and {*conda, *by_pip["pip"]} == expected

@@ -7,10 +7,12 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from pictolex.core.errors import InputError
 from pictolex.data.read import RAW_DIGEST, UnreadableImage, load, read_image
+from pictolex.features.extractor import Picture
+from pictolex.models.method import build_method
 
 RGB = np.array(
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)).resize((96, 64))
@@ -198,11 +200,81 @@ def test_premultiplied_alpha():
     assert distance(read_image(data, colour=True), RGB // 2 + 127) < 1
 
 
-def test_stacks_and_many_bands_are_refused():
+def test_stacks_are_refused():
     with pytest.raises(UnreadableImage, match="several pages"):
         read_image(encode_tiff(PLANES, imagej=True, metadata={"axes": "ZYX"}))
-    with pytest.raises(UnreadableImage, match="5 bands"):
-        read_image(encode_tiff(np.dstack([WIDE] * 5), photometric=1, planarconfig="contig"))
+    with pytest.raises(UnreadableImage, match="several pages"):
+        read_image(encode_tiff(np.stack([PLANES] * 2), imagej=True, metadata={"axes": "TCYX"}))
+
+
+FIVE = np.dstack([~GREY, RGB[..., ::-1], GREY])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        encode_tiff(FIVE, photometric="minisblack", planarconfig="contig"),
+        encode_tiff(FIVE.transpose(2, 0, 1), imagej=True, metadata={"axes": "CYX"}),
+    ],
+    ids=["bands", "pages"],
+)
+def test_a_choice_among_many_bands(data):
+    assert np.array_equal(read_image(data, colour=True, bands=[4, 3, 2]), RGB)
+    thirds = np.dstack([FIVE[..., :2].mean(2), FIVE[..., 2:4].mean(2), GREY])
+    assert distance(read_image(data, colour=True), thirds) < 0.5
+    for chain in build_method(
+        "fisher", {"features": {"bands": "5", "min_side": 0}}
+    ).branches.values():
+        assert chain.features.bands == (5,)
+    features = build_method("bow", {"features": {"bands": "5", "min_side": 0}}).features
+    assert np.array_equal(features.pixels(Picture(data)), GREY)
+    with pytest.raises(InputError, match="band 6, but a TIFF has only 5"):
+        read_image(data, bands=[6])
+    with pytest.raises(InputError, match="one band or three"):
+        build_method("bow", {"features.bands": [1, 2]})
+
+
+@pytest.mark.parametrize("pages", [(RGB, RGB[:20:2, :20:2]), (RGB[::4, ::4], RGB)])
+def test_an_untagged_thumbnail_page(pages):
+    first, second = map(Image.fromarray, pages)
+    data = encode(first, "TIFF", save_all=True, append_images=[second])
+    assert np.array_equal(read_image(data), GREY)
+
+
+def test_the_primary_image_of_a_heic():
+    heic = pillow_heif.from_pillow(Image.fromarray(~RGB))
+    heic.add_from_pillow(Image.fromarray(RGB))
+    heic.save(file := io.BytesIO(), quality=95, primary_index=1)
+    assert distance(read_image(file.getvalue()), GREY) < 2
+
+
+def test_avif_of_the_general_brand():
+    data = encode(RGB, "AVIF", quality=95)
+    assert np.array_equal(read_image(data[:8] + b"mif1" + data[12:]), read_image(data))
+
+
+def test_png_with_large_xmp():
+    info = PngImagePlugin.PngInfo()
+    info.add_itxt("XML:com.adobe.xmp", "<x/>" * 10**6, zip=True)
+    assert np.array_equal(read_image(encode(RGB, pnginfo=info)), GREY)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("pixels", [GREY, RGB], ids=["grey", "colour"])
+def test_a_jpeg_may_lack_its_end_marker_but_no_more(pixels, progressive):
+    data = encode(pixels, "JPEG", quality=95, progressive=progressive)
+    for end in (-1, -2):
+        assert np.array_equal(read_image(data[:end]), read_image(data))
+    for end in (-12, -40, data.rindex(b"\xff\xda"), data.rindex(b"\xff\xc4")):
+        with pytest.raises(UnreadableImage):
+            read_image(data[:end])
+
+
+def test_pillow_images_read_as_their_files_do():
+    palette = Image.fromarray(RGB).quantize()
+    files = [encode(RGB, exif=orientation(6)), encode(palette, transparency=0), encode(WIDE * 16)]
+    for data in files:
+        assert np.array_equal(read_image(Image.open(io.BytesIO(data))), read_image(data))
 
 
 @pytest.mark.parametrize("ink", [0, 255])

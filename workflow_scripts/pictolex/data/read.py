@@ -3,7 +3,7 @@
 import contextlib
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeGuard
 
@@ -11,18 +11,21 @@ import numpy as np
 from PIL import Image, ImageFile, UnidentifiedImageError
 
 from pictolex.core.errors import InputError
+from pictolex.data.bands import check_bands
 from pictolex.data.levels import Extent, PixelRange
 from pictolex.data.limits import TOO_LARGE, UnreadableImage, check_size
 from pictolex.data.pixels import Samples, render, split_channels, unpack
+from pictolex.data.repair import repaired
 
-Source = str | os.PathLike[str] | bytes | np.ndarray
+Source = str | os.PathLike[str] | bytes | np.ndarray | Image.Image
 RAW_DIGEST = "raw\0digest"  # With a NUL, so that no text chunk of a PNG can have this name.
 """The key in a loaded image's `info` of the hash of its deep samples."""
 
 # The common ones come first, since Pillow loads all its plugins on reaching any other.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_HEADER_BYTES = 16
+_HEADER_BYTES = 64
+_HEIF_FILMS = (b"msf1", b"hevc", b"hevx")
 _ORIENTATION_TAG = 274
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -49,18 +52,19 @@ def read_image(
     max_side: int | None = None,
     colour: bool = False,
     pixel_range: PixelRange | None = None,
+    bands: Sequence[int] = (),
 ) -> np.ndarray:
     """An image as upright uint8 pixels: (height, width) grey, or (height, width, 3) RGB.
 
-    `source` is a path, a file's bytes, or a grey, RGB or RGBA array. The image is shrunk, never
-    enlarged, so that its longer side is at most `max_side`. If it has more than 8 bits a sample,
-    `pixel_range` gives the values that become black and white. By default they are judged from
-    this image alone.
+    `source` is a path, a file's bytes, a Pillow image, or a grey, RGB or RGBA array. The image is
+    shrunk, never enlarged, so that its longer side is at most `max_side`. If it has more than 8
+    bits a sample, `pixel_range` gives the values that become black and white. By default they are
+    judged from this image alone. `bands` chooses one or three of a TIFF's bands, numbered from 1.
 
     Raises UnreadableImage for a file that is missing, damaged or truncated, that has several
     pages or frames, or that has more than PIXEL_LIMIT pixels.
     """
-    image = load(source, max_side=max_side, colour=colour, pixel_range=pixel_range)
+    image = load(source, max_side=max_side, colour=colour, pixel_range=pixel_range, bands=bands)
     mode = "RGB" if colour else "L"
     return np.array(image if image.mode == mode else image.convert(mode))
 
@@ -71,6 +75,7 @@ def load(
     max_side: int | None = None,
     colour: bool = False,
     pixel_range: PixelRange | None = None,
+    bands: Sequence[int] = (),
 ) -> Image.Image:
     """As `read_image`, but a Pillow image. A grey source stays grey even with `colour`.
 
@@ -81,7 +86,8 @@ def load(
         raise InputError(f"max_side is {max_side}, but must be at least 1.")
     if pixel_range is not None:
         pixel_range = _checked_range(pixel_range)
-    pixels, size, orientation = _decode(source, max_side, colour)
+    check_bands(bands)
+    pixels, size, orientation = _decode(source, max_side, colour, bands)
     image = render(pixels, pixel_range) if isinstance(pixels, Samples) else pixels
     upright = image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
     fitted = _fit(upright, size[::-1] if orientation in (5, 6, 7, 8) else size, colour)
@@ -92,8 +98,20 @@ def load(
 
 def read_extent(source: Source) -> Extent | None:
     """The values that a deep image uses. Any other image has none."""
-    pixels = _decode(source, None, colour=True).pixels
+    pixels = _decode(source, None, colour=True, unmixed=True).pixels
     return pixels.extent() if _is_deep(pixels) else None
+
+
+def array_of(image: Image.Image) -> np.ndarray:
+    """A Pillow image's upright samples, with their depth and transparency."""
+    with _explaining_failure():
+        image.load()
+        if (orientation := _orientation(image)) in _TURNS:
+            image = image.transpose(_TURNS[orientation])
+        if image.has_transparency_data and not image.mode.startswith(("I", "F")):
+            return np.asarray(image.convert("RGBA"))
+        pixels = unpack(image)
+        return pixels.values if isinstance(pixels, Samples) else np.asarray(pixels)
 
 
 def deep_type(file: BinaryIO) -> str:
@@ -137,7 +155,15 @@ def _fit(image: Image.Image, size: tuple[int, int], colour: bool) -> Image.Image
     return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
 
 
-def _decode(source: Source, max_side: int | None, colour: bool) -> _Decoded:
+def _decode(
+    source: Source,
+    max_side: int | None,
+    colour: bool,
+    bands: Sequence[int] = (),
+    unmixed: bool = False,
+) -> _Decoded:
+    if isinstance(source, Image.Image):
+        source = array_of(source)
     if isinstance(source, np.ndarray):
         _check_array(source)
         return _Decoded(split_channels(source), _shrunk_size(source.shape[1::-1], max_side))
@@ -145,7 +171,15 @@ def _decode(source: Source, max_side: int | None, colour: bool) -> _Decoded:
         _explaining_failure(),
         io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file,
     ):
-        return _decode_file(file, max_side, colour)
+        try:
+            return _decode_file(file, max_side, colour, bands, unmixed)
+        except InputError:
+            raise
+        except (OSError, ValueError):
+            file.seek(0)
+            if not (whole := repaired(file.read())):
+                raise
+            return _decode_file(io.BytesIO(whole), max_side, colour, bands, unmixed)
 
 
 def _check_array(array: np.ndarray) -> None:
@@ -161,7 +195,7 @@ def _check_array(array: np.ndarray) -> None:
 def _explaining_failure() -> Iterator[None]:
     try:
         yield
-    except (UnreadableImage, MemoryError, ImportError):
+    except (InputError, MemoryError, ImportError):
         raise
     except Image.DecompressionBombError as error:
         raise UnreadableImage(TOO_LARGE) from error
@@ -173,7 +207,9 @@ def _explaining_failure() -> Iterator[None]:
         raise UnreadableImage(f"truncated or damaged: {str(error).strip()}") from error
 
 
-def _decode_file(file: BinaryIO, max_side: int | None, colour: bool) -> _Decoded:
+def _decode_file(
+    file: BinaryIO, max_side: int | None, colour: bool, bands: Sequence[int], unmixed: bool
+) -> _Decoded:
     start = file.read(_HEADER_BYTES)
     if not start:
         raise UnreadableImage("empty file")
@@ -182,14 +218,15 @@ def _decode_file(file: BinaryIO, max_side: int | None, colour: bool) -> _Decoded
 
         if (tiff := Tiff(file)).is_plain:
             size = _shrunk_size((tiff.page.imagewidth, tiff.page.imagelength), max_side)
-            return _Decoded(tiff.samples(), size, tiff.orientation)
+            return _Decoded(tiff.samples(bands, unmixed), size, tiff.orientation)
         # tifffile leaves palettes and other colour spaces as they are stored. Pillow converts them.
         image = _open(file, start)
         image.seek(tiff.page.index)
     else:
         image = _open(file, start)
-        # The further frames of a phone's MPO are previews or depth maps of the one photo.
-        check_size(*image.size, image.format != "MPO" and getattr(image, "is_animated", False))
+        # A phone's MPO or HEIC opens at its primary image. The rest are previews or other views.
+        is_photo = image.format in ("MPO", "HEIF") and start[8:12] not in _HEIF_FILMS
+        check_size(*image.size, not is_photo and getattr(image, "is_animated", False))
     size = _shrunk_size(image.size, max_side)
     if image.format in ("JPEG", "MPO"):
         # A JPEG stores its grey channel apart, and decodes directly at 1/2, 1/4 or 1/8 size.
@@ -200,8 +237,9 @@ def _decode_file(file: BinaryIO, max_side: int | None, colour: bool) -> _Decoded
 
 
 def _open(file: BinaryIO, start: bytes) -> ImageFile.ImageFile:
-    if start[4:8] == b"ftyp" and b"avi" not in start[:12]:
-        from pillow_heif import HeifImageFile
+    # AVIF may be any of the brands that the first box lists, not only the main one.
+    if start[4:8] == b"ftyp" and b"avi" not in start[: int.from_bytes(start[:4])]:
+        from pi_heif import HeifImageFile
 
         file.seek(0)
         return HeifImageFile(file)

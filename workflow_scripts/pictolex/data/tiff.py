@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -10,18 +11,20 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from pictolex.core.errors import InputError
 from pictolex.data.limits import UnreadableImage, check_size
 from pictolex.data.pixels import Samples
 
 _GREY_OR_RGB = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_MOST_PAGES, _THUMBNAIL_SIDE = 512, 256
 
 # A damaged file is reported with its name. tifffile's own remarks would reach the screen without.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class Tiff:
-    """The header of an open TIFF. `page` is the image, or the first of its three channels."""
+    """The header of an open TIFF. `page` is the image, or the first of its channels."""
 
     def __init__(self, file: BinaryIO) -> None:
         file.seek(0)
@@ -30,9 +33,10 @@ class Tiff:
         if not every:
             raise UnreadableImage("truncated or damaged: the TIFF has no directory")
         full = (page for page in map(_with_tags, every) if not (page.is_reduced or page.is_mask))
-        self._pages = list(islice(full, 4)) or [every.first]
-        self.page = page = self._pages[0]
-        has_channels = len(self._pages) == 3 and self.is_plain and tiff.series[0].axes == "CYX"
+        pages = list(islice(full, _MOST_PAGES)) or [every.first]
+        self.page = page = max(pages, key=lambda own: own.imagewidth * own.imagelength)
+        self._pages = [own for own in pages if not _is_preview(own, page)]
+        has_channels = len(self._pages) > 1 and self.is_plain and tiff.series[0].axes == "CYX"
         is_stack = page.imagedepth > 1 or (len(self._pages) > 1 and not has_channels)
         check_size(page.imagewidth, page.imagelength, is_stack)
 
@@ -52,8 +56,11 @@ class Tiff:
         """As in EXIF."""
         return int(self.page.tags.valueof("Orientation", 1))
 
-    def samples(self) -> Samples:
-        """Decode a plain TIFF."""
+    def samples(self, chosen: Sequence[int] = (), unmixed: bool = False) -> Samples:
+        """Decode a plain TIFF: its `chosen` bands, numbered from 1, if it has several.
+
+        Otherwise, more than three grey bands are averaged into three, or all kept if `unmixed`.
+        """
         page, extras = self.page, self.page.extrasamples
         bands = [band for own in self._pages for band in self._bands(own)]
         if page.photometric == PHOTOMETRIC.RGB and len(bands) == 4 and not extras:
@@ -63,10 +70,22 @@ class Tiff:
         # An extra band, such as infrared, is ignored. Three grey bands are taken for RGB.
         count = len(bands) - len(alphas)
         in_colour = page.photometric == PHOTOMETRIC.RGB or count == 3
-        if not in_colour and count > 3:
-            raise UnreadableImage(f"{count} bands that are not RGB; save one or three of them")
-        values = np.dstack(bands[:3]) if in_colour else bands[0]
+        is_spectral = not in_colour and count > 3 and not chosen
+        if chosen and count > 1:
+            if max(chosen) > len(bands):
+                raise InputError(
+                    f"`bands` asks for band {max(chosen)}, but a TIFF has only {len(bands)}. "
+                    "Choose others, or leave such files out with `exclude`."
+                )
+            bands, in_colour = [bands[number - 1] for number in chosen], len(chosen) == 3
+        if is_spectral:
+            values = np.dstack([own for n, own in enumerate(bands, -len(bands)) if n not in alphas])
+        else:
+            values = np.dstack(bands[:3]) if in_colour else bands[0]
         missing = self._missing(values)
+        if is_spectral and not unmixed:
+            values = _in_thirds(values, np.mean).astype(values.dtype)
+            missing = None if missing is None else _in_thirds(missing, np.any)
         if alpha is not None and alphas[min(alphas)] == EXTRASAMPLE.ASSOCALPHA:
             values = self._without_alpha(values, alpha)
         if page.photometric == PHOTOMETRIC.MINISWHITE:
@@ -103,6 +122,20 @@ class Tiff:
         if values.dtype.kind == "f":
             return straight
         return np.minimum(straight, full).astype(values.dtype)
+
+
+def _in_thirds(values: np.ndarray, reduce: Any) -> np.ndarray:
+    """Three bands, each from a run of neighbouring ones."""
+    return np.dstack([reduce(run, axis=2) for run in np.array_split(values, 3, axis=2)])
+
+
+def _is_preview(page: Any, main: Any) -> bool:
+    """Whether an untagged page is an overview or a thumbnail: the main one's shape, or tiny."""
+    width, height = page.imagewidth, page.imagelength
+    if 2 * width > main.imagewidth + 1 or 2 * height > main.imagelength + 1 or page is main:
+        return False
+    is_alike = abs(width * main.imagelength / main.imagewidth - height) <= 2
+    return is_alike or max(width, height) <= _THUMBNAIL_SIDE
 
 
 def _with_tags(page: Any) -> Any:

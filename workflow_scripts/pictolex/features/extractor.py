@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 from pictolex.core.records import PLACES, Fitted, Record, Transform
 from pictolex.core.settings import Listed
 from pictolex.core.stage import Stage, Upstream, Wiring
+from pictolex.data.bands import check_bands
 
 COLUMNS = (*PLACES, "descriptors")
 Bounds = Annotated[tuple[float, ...], Listed]
@@ -42,6 +43,14 @@ class Extractor(Stage):
     pixel_range: Bounds | Literal["each"] | None = None
     """The values, `[low, high]`, that become black and white in images of more than 8 bits. The
     default is measured on the training images. `each` scales every image by itself."""
+    bands: Annotated[tuple[int, ...], Listed] = ()
+    """One band of a TIFF that has several, or three as red, green and blue, numbered from 1."""
+
+    @field_validator("bands")
+    @classmethod
+    def _are_bands(cls, given: tuple[int, ...]) -> tuple[int, ...]:
+        check_bands(given)
+        return given
 
     @field_validator("pixel_range")
     @classmethod
@@ -68,7 +77,9 @@ class Extractor(Stage):
     def pixels(self, picture: Picture, colour: bool = False) -> np.ndarray:
         """The image at the size at which it is described, and to which `x` and `y` refer."""
         pixel_range: Any = None if self.pixel_range == "each" else self.pixel_range
-        image = picture.read(max_side=self.max_side, colour=colour, pixel_range=pixel_range)
+        image = picture.read(
+            max_side=self.max_side, colour=colour, pixel_range=pixel_range, bands=self.bands
+        )
         return rescale(image, max(1, min(self.min_side, self.max_side) / max(image.shape[:2])))
 
     def shapes(
