@@ -6,7 +6,8 @@ import pytest
 
 from pictolex.core.errors import InputError
 from pictolex.core.folds import assign_folds
-from pictolex.data.split import check_counts, draw_split
+from pictolex.tasks.classification import Classification
+from pictolex.tasks.long_tail import large_classes
 
 
 def catalogue(labels, groups=None, given=None):
@@ -23,7 +24,7 @@ def catalogue(labels, groups=None, given=None):
 
 def draw(images, **settings):
     defaults = {"train": None, "test": None, "folds": None, "seed": 0, "repeat": 0}
-    return draw_split(images, **defaults | settings)
+    return Classification().draw_split(images, **defaults | settings)
 
 
 def counts(images, sides, side):
@@ -106,6 +107,21 @@ def test_unusable_images_are_left_out_and_do_not_count():
         draw(images)
 
 
+@pytest.mark.parametrize("settings", [{}, {"train": 3}, {"folds": 3}])
+def test_small_classes_are_left_out_as_if_they_were_not_there(settings):
+    # c has one image, d has one group, and e has one usable image.
+    images = catalogue([*PLAIN["label"], *"cddddeeee"], [*range(141), *[141] * 4, *range(142, 146)])
+    images["status"][-3:] = "unreadable"
+    for repeat in range(3):
+        expected = [*draw(PLAIN, repeat=repeat, **settings), *[""] * 9]
+        assert draw(images, repeat=repeat, **settings).tolist() == expected
+
+
+def test_a_small_class_of_a_ready_made_split_is_not_tested():
+    images = catalogue("aabbcabc", given=["train"] * 5 + ["test"] * 3)
+    assert draw(images, train=2).tolist() == ["train"] * 4 + ["", "test", "test", ""]
+
+
 def test_ready_made_split():
     given = ["train"] * 30 + ["test"] * 20
     images = catalogue("ab" * 25, given=given)
@@ -119,11 +135,11 @@ def test_ready_made_split():
 
 
 def test_the_early_check():
-    check_counts("aaabbbb", [""] * 7, train=2, folds=None)
-    check_counts("aabbb", ["train"] * 4 + ["test"], train=2, folds=None)
+    assert large_classes("aaabbbbcc", [""] * 9, train=2, folds=None) == {"a", "b"}
+    assert large_classes("aabbb", ["train"] * 4 + ["test"], train=2, folds=None) == {"a", "b"}
     for train, folds, remedy in [(3, None, "train` to 2"), (None, 4, "folds` to 3")]:
         with pytest.raises(InputError, match=f"a has 3.*{remedy}"):
-            check_counts("aaabbbb", [""] * 7, train=train, folds=folds)
+            large_classes("aaabbbb", [""] * 7, train=train, folds=folds)
 
 
 def test_folds_are_even_in_each_class_and_in_all():

@@ -7,8 +7,7 @@ within a larger one, unless only another choice of test groups lets the larger c
 """
 
 import hashlib
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -16,6 +15,20 @@ from pictolex.core.errors import InputError, format_list
 from pictolex.core.folds import assign_folds, rank_in_class, rows_by_value
 
 _DEFAULT_SHARE = 0.7
+
+
+class TooFewGroups(InputError):
+    """Some classes cannot be on every side of a split with their groups kept whole."""
+
+    def __init__(self, names: list[str], folds: int | None) -> None:
+        where = f"all {folds} folds" if folds else "both sides of the split"
+        super().__init__(
+            f"Cannot put {format_list(names)} in {where}, because near-copies and the members of a "
+            "group must stay together. Add images from other groups, or choose the other classes "
+            f"with `classes`{', or lower `split.folds`' * bool(folds)}. If the near-copies are "
+            "separate items, set `near_copies: false`."
+        )
+        self.names = names
 
 
 def draw_split(
@@ -31,14 +44,13 @@ def draw_split(
 
     `train` is a count per class (int) or a share (float). None means 0.7, or the whole training
     side of a ready-made split. `test` caps each class's test images. With `folds`, `repeat` is
-    the fold to test.
+    the fold to test. Each class needs enough usable images, which is for the task to see to.
     """
     names = sorted(set(catalogue["label"]))
     rows = np.flatnonzero(catalogue["status"] == "ok")
     labels, given = catalogue["label"][rows].tolist(), catalogue["given_split"][rows]
     is_ready_made = any(catalogue["given_split"])
-    supply = Counter(catalogue["label"][rows[given != "test"]].tolist())
-    _check_supply({name: supply[name] for name in names}, is_ready_made, train, folds, "usable ")
+    check_folds(is_ready_made, folds)
 
     content = np.array(catalogue["sha256"][rows], "S64").view("<u8").reshape(-1, 8)
     rank = _hash(content, seed, 0 if folds else repeat)
@@ -67,42 +79,10 @@ def draw_split(
     return sides
 
 
-def check_counts(
-    labels: Sequence[str],
-    given_split: Sequence[str],
-    *,
-    train: int | float | None,
-    folds: int | None,
-) -> None:
-    """Raise InputError if a class has too few files for the split, even if all prove usable."""
-    supply = Counter(name for name, side in zip(labels, given_split, strict=True) if side != "test")
-    _check_supply({name: supply[name] for name in set(labels)}, any(given_split), train, folds)
-
-
-def _check_supply(
-    supply: dict[str, int],
-    is_ready_made: bool,
-    train: int | float | None,
-    folds: int | None,
-    kind: str = "",
-) -> None:
-    """`supply` is each class's number of images that could be trained on."""
+def check_folds(is_ready_made: bool, folds: int | None) -> None:
+    """A ready-made split has no folds."""
     if folds and is_ready_made:
         raise InputError("The images have a ready-made split, so remove `split.folds`.")
-    spare = 0 if is_ready_made else 1
-    need = folds or (train if isinstance(train, int) else 1) + spare
-    small = sorted((count, name) for name, count in supply.items() if count < need)
-    if not small:
-        return
-    fewest = small[0][0]
-    remedy = "Add images, or choose the other classes with `classes`"
-    if fewest > spare:
-        setting, most = ("folds", fewest) if folds else ("train", fewest - spare)
-        remedy += f", or lower `split.{setting}` to {most}"
-    raise InputError(
-        f"Too few {kind}{'training ' * is_ready_made}images for this split, which needs {need} a "
-        f"class: {format_list(f'{name} has {count}' for count, name in small)}. {remedy}."
-    )
 
 
 def _hash(content: np.ndarray, *salt: object) -> np.ndarray:
@@ -186,7 +166,7 @@ def _reserve_for_testing(
             if not shortfall:
                 break
         if not options:
-            raise _too_few_groups([names[label]], "both sides of the split", "")
+            raise TooFewGroups([names[label]], None)
         _, members, left = min(options, key=lambda option: option[0])
         reserved[members] = True
     return reserved
@@ -199,13 +179,5 @@ def _draw_fold(
     is_present = np.zeros((len(names), folds), bool)
     is_present[classes, assigned] = True
     if lacking := [names[label] for label in np.flatnonzero(~is_present.all(axis=1))]:
-        raise _too_few_groups(lacking, f"all {folds} folds", ", or lower `split.folds`")
+        raise TooFewGroups(lacking, folds)
     return assigned == fold
-
-
-def _too_few_groups(names: list[str], where: str, other_remedy: str) -> InputError:
-    return InputError(
-        f"Cannot put {format_list(names)} in {where}, because near-copies and the members of a "
-        "group must stay together. Add images from other groups, or choose the other classes with "
-        f"`classes`{other_remedy}. If the near-copies are separate items, set `near_copies: false`."
-    )

@@ -32,7 +32,10 @@ def study_lines(
     rows = [_row(*pair) for pair in list(zip(summaries, variants, strict=True))[:_MOST_ROWS]]
     if len(variants) > _MOST_ROWS:
         rows.append([f"and {len(variants) - _MOST_ROWS:,} more", "", "", ""])
-    rows.append(["guessing", f"{summaries[0]['guessing']:6.1%}", "", ""])
+    # Splits that leave out different classes have different odds.
+    odds = sorted(own["guessing"] for own in summaries)
+    ends = dict.fromkeys(f"{chance:.1%}" for chance in (odds[0], odds[-1]))
+    rows.append(["guessing", " to ".join(ends).rjust(6), "", ""])
     headers = ["method", task.title, "worst class", "time"]
     yield from ("", tabulate(rows, headers, disable_numparse=True, preserve_whitespace=True), "")
 

@@ -8,8 +8,8 @@ import numpy as np
 from pictolex.core.errors import InputError, format_list
 from pictolex.core.records import Columns
 from pictolex.core.task import Evaluation, HeldOut, Task
-from pictolex.data.split import check_counts, draw_split
 from pictolex.tasks.balancing import fit_correction, is_uneven
+from pictolex.tasks.long_tail import draw_without_small, large_classes
 
 
 class Classification(Task):
@@ -26,6 +26,11 @@ class Classification(Task):
                 "`classes`, and that `images` is the folder right above the class folders."
             )
         trained = {label for label, side in zip(labels, sides, strict=True) if side != "test"}
+        if len(trained) == 1:
+            raise InputError(
+                f"The training side has only one class, {trained.pop()!r}, as in a set for anomaly "
+                "detection. Classification needs training images of at least two."
+            )
         if untrained := sorted(names - trained):
             raise InputError(
                 f"These classes are only on the test side: {format_list(untrained)}. Give them "
@@ -33,10 +38,10 @@ class Classification(Task):
             )
 
     def check_split(self, labels: Sequence[str], sides: Sequence[str], split: Any) -> None:
-        check_counts(labels, sides, train=split.train, folds=split.folds)
+        large_classes(labels, sides, train=split.train, folds=split.folds)
 
     def draw_split(self, catalogue: Columns, **split: Any) -> np.ndarray:
-        return draw_split(catalogue, **split)
+        return draw_without_small(catalogue, **split)
 
     def training_rows(self, catalogue: Columns) -> np.ndarray:
         usable = (catalogue["status"] == "ok") & (catalogue["given_split"] != "test")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pictolex.core.errors import format_list
 from pictolex.core.records import Columns, Table
 from pictolex.core.task import Task
 from pictolex.models.stored import Output
@@ -29,7 +30,10 @@ class DrawSplit(Step):
     def run(self, context: "Context") -> None:
         images = self.images.load().columns
         sides = self.task.draw_split(images, **self.split)
-        context.write(_split_table(self.task, images, sides, self.settings))
+        table = _split_table(self.task, images, sides, self.settings)
+        if small := sorted({*self.task.classes(images["label"])} - {*table.notes["classes"]}):
+            table.notes.update(remark=_left_out(small, self.split), tally={})
+        context.write(table)
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,16 @@ class UseAll(Step):
         images = self.images.load().columns
         sides = np.where(self.task.training_rows(images), "train", "").astype(object)
         context.write(_split_table(self.task, images, sides, self.settings))
+
+
+def _left_out(classes: list[str], split: dict[str, Any]) -> str:
+    """A remark for the screen and the report, which take it as a template."""
+    asked = "".join(f" ({name}: {split[name]})" for name in ("train", "folds") if split[name])
+    names = format_list(classes, 20).replace("{", "{{").replace("}", "}}")
+    return (
+        f"Classes left out, with too few usable images or groups for the split{asked}: {names}. "
+        "`pictolex train` needs only one image of each."
+    )
 
 
 def _split_table(task: Task, images: Columns, sides: np.ndarray, settings: dict[str, Any]) -> Table:
