@@ -23,7 +23,7 @@ Changes = Mapping[str, Any] | None
 
 
 class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
-    """Classifies images, given as paths or arrays, by a preset and any changes to it.
+    """Classifies images, given as paths, arrays or Pillow images, by a preset and changes to it.
 
     Each section of a method is a parameter, as in `classifier={"C": 10}`, and grids name one
     setting as `classifier__C`. `n_jobs` is the number of threads, and changes no result. The
@@ -44,7 +44,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         classifier: Changes = None,
         mirror: bool | None = None,
         join: Changes | bool = None,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.preset, self.random_state, self.n_jobs = preset, random_state, n_jobs
@@ -58,7 +58,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if deep:
             try:
                 settings = self._method().model_dump()
-            except InputError:  # scikit-learn leaves complaints to `fit`.
+            except (ValueError, TypeError):  # scikit-learn leaves complaints to `fit`.
                 return params
             params |= {f"{s}__{name}": v for s in SECTIONS for name, v in settings[s].items()}
         return params
@@ -78,7 +78,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return self
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit on paths or arrays. `groups` stay whole in the classifier's own cross-validation."""
+        """Fit on images. `groups` stay whole in the classifier's own cross-validation."""
         self._fit(X, y, groups)
         return self
 
@@ -95,7 +95,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             return fit.out_of_fold_scores()[np.argsort(fit.rows)]
 
     def _fit(self, X: Any, y: Any, groups: Any) -> MemoryFit:
-        images, y = listed(X), column_or_1d(y)
+        images, y = listed(X), column_or_1d(y, warn=True)
         check_consistent_length(images, y, groups)
         check_classification_targets(y)
         classes, numbers = np.unique(y, return_inverse=True)
@@ -104,9 +104,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         labels = [f"{number:09}" for number in numbers]  # Text that sorts as `classes_` does.
         groups = [""] * len(y) if groups is None else [str(group) for group in groups]
         with using_threads(self._threads()):
-            fit = MemoryFit(
-                self._method(), Classification(), images, labels, groups, self.random_state or 0
-            )
+            fit = MemoryFit(self._method(), Classification(), images, labels, groups, self._seed())
         self.model_, self.classes_ = fit.model, classes
         return fit
 
@@ -122,6 +120,9 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Each image's blocks side by side, sparse for tf-idf. Sentences give class scores."""
+        return self._vectors(X)
+
+    def _vectors(self, X: Any) -> Any:
         from pictolex.classifiers.svm import vectors_of
 
         check_is_fitted(self)
@@ -134,8 +135,16 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             block.matrix() for block in vectors_of(records, len(records), model.blocks).values()
         ]
         if any(map(sparse.issparse, parts)):
-            return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+            rows = sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+            # LinearSVC and SVC refuse 64-bit indices.
+            rows.indices, rows.indptr = sparse.safely_cast_index_arrays(rows, np.int32)
+            return rows
         return np.hstack(parts)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the columns of `transform`: imageclassifier0, imageclassifier1 and so on."""
+        width = self._vectors([np.zeros((1, 1), np.uint8)]).shape[1]
+        return np.array([f"{type(self).__name__.lower()}{n}" for n in range(width)], object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -151,6 +160,11 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return build_method(
             self.preset, {name: getattr(self, name) for name in Method.model_fields}
         )
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31))
+        return int(self.random_state or 0)
 
     def _threads(self) -> int | None:
         return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None

@@ -1,9 +1,11 @@
 """Fitting a method on a list of images, with nothing written to disk."""
 
 import hashlib
+import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +51,7 @@ class MemoryFit:
         seed: int,
     ) -> None:
         hashes, findings = zip(*in_parallel(_identify, images), strict=True)
-        self._sources = dict(zip(hashes, images, strict=True))
+        self._sources: dict[str, Any] = dict(zip(hashes, images, strict=True))
         rows = enumerate(zip(labels, groups, strict=True))
         entries = [Entry(f"image {n}", "", label, "", group) for n, (label, group) in rows]
         examined = dict(zip(hashes, findings, strict=True))
@@ -110,7 +112,7 @@ def _readable_rows(table: dict[str, np.ndarray], images: Sequence[ImageLike]) ->
     """Warns of the others."""
 
     def described(row: int) -> str:
-        name = f"image {row}" if isinstance(images[row], np.ndarray) else images[row]
+        name = images[row] if isinstance(images[row], str | os.PathLike) else f"image {row}"
         return f"{name} ({table['reason'][row]})"
 
     if unreadable := np.flatnonzero(table["status"] == "unreadable").tolist():
@@ -122,7 +124,7 @@ def _readable_rows(table: dict[str, np.ndarray], images: Sequence[ImageLike]) ->
 def _identify(image: ImageLike) -> tuple[str, Examined | str]:
     """The hash of a file's bytes or an array's pixels, and what decoding tells or why it fails."""
     try:
-        if isinstance(image, np.ndarray):
+        if not isinstance(image, str | os.PathLike):
             return (found := examine(image)).pixels, found
         data = Path(image).read_bytes()
         return hashlib.sha256(data).hexdigest(), examine(data)

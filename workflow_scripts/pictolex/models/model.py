@@ -1,17 +1,20 @@
 """A fitted method, ready for new images."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from pictolex.compute.threads import batches, in_parallel, using_threads
 from pictolex.core.errors import InputError, MixedModel
 from pictolex.core.records import Record, Table
 from pictolex.core.task import Task
 from pictolex.data.limits import UnreadableImage
+from pictolex.data.read import array_of
 from pictolex.features.extractor import Picture
 from pictolex.models.chain import Encodings
 from pictolex.models.folder import MANIFEST, ModelFolder
@@ -19,7 +22,7 @@ from pictolex.models.method import Method
 from pictolex.models.prediction import Predictor
 from pictolex.models.stored import TableInMemory
 
-ImageLike = str | os.PathLike[str] | np.ndarray
+ImageLike = str | os.PathLike[str] | np.ndarray | Image.Image
 _BATCH = 16
 
 
@@ -102,7 +105,7 @@ class Model:
             self.answers(listed(images), cores)
         ):
             if not prediction:
-                shown = f"Image {number}" if isinstance(image, np.ndarray) else image
+                shown = image if isinstance(image, str | os.PathLike) else f"Image {number}"
                 raise InputError(f"{shown} cannot be read: {reason}. Replace it or leave it out.")
             values.append(prediction[name])
         return values
@@ -121,15 +124,22 @@ class Model:
         return [answers[place] for place in range(len(images))]
 
 
-def listed(images: Any) -> list[ImageLike]:
-    """Images from a list, an array or a one-column table. A lone path counts as a list of one."""
-    if isinstance(images, str | os.PathLike):
-        return [images]
+def listed(images: Any) -> list[Any]:
+    """Images from a list, an array or a one-column table. A lone one counts as a list of one."""
+    if isinstance(images, str | os.PathLike | Image.Image):
+        images = [images]
     if getattr(images, "ndim", 1) == 2:
         if images.shape[1] != 1:
             raise InputError("Give a list of paths or of images, as in [image], not one 2-D array.")
         images = np.asarray(images)[:, 0]
-    return list(images)
+    return list(map(_loaded, images))
+
+
+def _loaded(image: ImageLike) -> ImageLike:
+    """Pillow reads its files lazily, which is not safe in threads. A failure is reported later."""
+    with contextlib.suppress(UnreadableImage):
+        return array_of(image) if isinstance(image, Image.Image) else image
+    return image
 
 
 def load_model(folder: str | os.PathLike[str]) -> Model:
