@@ -11,7 +11,8 @@ import pyarrow.parquet
 import pytest
 
 from pictolex.core.errors import InputError
-from pictolex.data.find import Entry, find_images, walk_images
+from pictolex.data import find
+from pictolex.data.find import Entry, walk_images
 from pictolex.workflow.inventory import take_inventory
 from pictolex.workflow.study import Study
 
@@ -23,6 +24,14 @@ def make(root, names):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text("some text")
     return root
+
+
+def find_images(source, **options):
+    return find.find_images(source, **options).entries
+
+
+def remarks(source, **options):
+    return " ".join(find.find_images(source, **options).remarks)
 
 
 def paths(source, **options):
@@ -42,12 +51,12 @@ def test_class_folders(tmp_path, monkeypatch):
     assert find_images(Path()) == expected
 
 
-def test_clutter_is_skipped(tmp_path, caplog):
+def test_clutter_is_skipped(tmp_path):
     clutter = [".DS_Store", "cat/._1.jpg", "cat/Thumbs.db", "__MACOSX/cat/1.jpg", "dog/README"]
     clutter += ["dog/notes.txt", "results/a.png", "old/.pictolex", "old/a.png", ".git/a.png"]
     make(tmp_path, [*PLAIN, *clutter, "overview.png"])
     assert paths(tmp_path, skip=[tmp_path / "results"]) == PLAIN
-    assert "overview.png" in caplog.text
+    assert "overview.png" in remarks(tmp_path)
 
 
 def test_an_image_without_an_extension_counts(tmp_path):
@@ -180,15 +189,16 @@ def test_selection(tmp_path):
         (PLAIN, {"label_from": "cat"}, "one group"),
         (PLAIN, {"label_from": "*.jpg"}, "regular expression"),
         (["train/a/1.jpg", "train/b/1.jpg", "test/c/1.jpg"], {}, "only on the test side: c"),
-        (["train/a/1.jpg", "val/a/1.jpg"], {}, "not like classes: train, val"),
-        (within("training_set", "validation_set"), {}, "not like classes: training_set, valid"),
+        (["train/good/1.jpg", "test/good/1.jpg", "test/bad/1.jpg"], {}, "training side has only"),
+        (["train/1.jpg", "labels.csv"], {}, "If the labels are in labels.csv"),
+        (PLAIN, {"image_folder": "cat"}, "are for a table"),
+        (["a/1.jpg", "a/1.tif", "b/1.jpg", "b/1.tif"], {}, r'exclude: \["\*.tif"\]'),
+        (within("train", "test", "extra"), {}, r"exclude: \['extra'\]"),
         (within("train", "unseen"), {}, "not like classes: train"),
         (["train/1.jpg", "my_test/1.jpg"], {}, "not like classes: train"),
-        (["train/1.jpg", "eval/1.jpg"], {}, "not like classes: eval, train"),
-        (within("seg_train", "seg_test", "seg_pred"), {}, r"exclude: \['seg_pred'\]"),
+        (["train/1.jpg", "eval/1.jpg"], {}, "outside any class folder"),
         (within("site1", "site2"), {"classes": ["a", "bb"]}, "Did you mean 'b'"),
         (["images/1.jpg", "masks/1.png"], {}, "not like classes: images"),
-        (["train/a/1.jpg", "val/a/1.jpg", "test/a/1.jpg"], {}, r"exclude: \['val'\]"),
     ],
 )
 def test_mistakes_in_folders(tmp_path, names, options, message):
@@ -201,26 +211,91 @@ def test_a_source_that_is_no_folder_or_table(tmp_path):
     with pytest.raises(InputError, match="no folder or table"):
         find_images(tmp_path / "photos")
     with pytest.raises(InputError, match=r"saved as \.csv"):
-        find_images(make(tmp_path, ["list.xlsx"]) / "list.xlsx")
+        find_images(make(tmp_path, ["list.doc"]) / "list.doc")
+
+
+@pytest.mark.parametrize("wrapper", ["", "archive/", "pets/pets/"])
+@pytest.mark.parametrize(
+    ("sides", "remark"),
+    [
+        ({"train": "train", "val": "test"}, "validation images are the test side"),
+        ({"Training Set": "train", "Validation Set": "test"}, "are the test side"),
+        ({"train/train": "train", "valid/valid": "train", "test/test": "test"}, "join the train"),
+    ],
+)
+def test_validation_sides(tmp_path, wrapper, sides, remark):
+    make(tmp_path / wrapper, within(*sides))
+    expected = [(f"{wrapper}{f}/{c}/1.jpg", c, side) for f, side in sides.items() for c in "abc"]
+    assert [(e.path, e.label, e.split) for e in find_images(tmp_path)] == sorted(expected)
+    assert remark in remarks(tmp_path)
+
+
+@pytest.mark.parametrize("test", ["test", "test/test", "test/unknown", "test_images", "seg_pred"])
+@pytest.mark.parametrize(
+    ("folders", "sides"), [(["train"], {""}), (["train", "val"], {"train", "test"})]
+)
+def test_an_unlabelled_side(tmp_path, test, folders, sides):
+    if test == "seg_pred":
+        folders = [f"seg_{name}" for name in folders]
+    make(tmp_path, [*within(*folders), *(f"{test}/{n}.jpg" for n in range(9))])
+    assert paths(tmp_path) == within(*folders)
+    assert {entry.split for entry in find_images(tmp_path)} == sides
+    assert re.search(f"9 images in {test} have no labels.*pictolex predict", remarks(tmp_path))
+
+
+def test_an_unlabelled_side_with_labels_in_names(tmp_path):
+    make(tmp_path, ["train/cat.1.jpg", "train/dog.1.jpg", "test1/1.jpg"])
+    found = find_images(tmp_path, label_from=r"(\w+)\.\d")
+    assert [(entry.label, entry.split) for entry in found] == [("cat", ""), ("dog", "")]
+
+
+@pytest.mark.parametrize("wrapper", ["", "bottle/"])
+@pytest.mark.parametrize("mask", ["000_mask.png", "000.png", "000/001.png"])
+def test_mvtec(tmp_path, wrapper, mask):
+    photos = ["test/bent/000.png", "test/cut/000.png", "test/good/000.png", "train/good/000.png"]
+    masks = [f"ground_truth/{fault}/{mask}" for fault in ("bent", "cut")]
+    root = make(tmp_path / wrapper, [*photos, *masks, "license.txt"])
+    assert [(e.label, e.split, e.mask) for e in find_images(tmp_path)] == [
+        ("bent", "test", str(root / masks[0])),
+        ("cut", "test", str(root / masks[1])),
+        ("good", "test", ""),
+        ("good", "train", ""),
+    ]
 
 
 @pytest.mark.parametrize(
-    ("photo", "mask", "glob"),
+    ("photo", "mask"),
     [
-        ("{}.jpg", "{}_mask.png", "*_mask.*"),
-        ("{}.jpg", "{}.png", "*.png"),
-        ("img_{}.png", "mask_{}.png", "mask_*"),
-        ("images/{}.png", "masks/{}.png", "masks"),
+        ("{}/{}.jpg", "{}/{}_mask.png"),
+        ("{}/{}.jpg", "{}/{}.png"),
+        ("{}/img_{}.png", "{}/mask_{}.png"),
+        ("{}/images/{}.png", "{}/masks/{}.png"),
+        ("{}/{}.png", "{}/masks/{}.png"),
+        ("images/{}/{}.jpg", "masks/{}/{}.png"),
     ],
 )
-def test_masks_stop_the_run_and_the_remedy_works(tmp_path, photo, mask, glob):
-    photos, masks = (
-        [f"{label}/{form.format(n)}" for label in "ab" for n in range(3)] for form in (photo, mask)
-    )
-    with pytest.raises(InputError) as caught:
-        find_images(make(tmp_path, photos + masks))
-    assert f'exclude: ["{glob}"]' in str(caught.value)
-    assert paths(tmp_path, exclude=[glob]) == photos
+def test_masks_are_set_aside_and_named(tmp_path, photo, mask):
+    photos, masks = ([form.format(c, n) for c in "ab" for n in range(3)] for form in (photo, mask))
+    entries = find_images(make(tmp_path, photos + masks))
+    assert [entry.path for entry in entries] == photos
+    assert [entry.label for entry in entries] == list("aaabbb")
+    assert [entry.mask for entry in entries] == [str(tmp_path / name) for name in masks]
+    assert f"6 files are taken for masks, and set aside: {masks[0]}" in remarks(tmp_path)
+
+
+def test_a_few_masks_are_set_aside_too(tmp_path):
+    photos = [f"{label}/{n}.png" for label in "ab" for n in range(9)]
+    others = ["a/1_mask.png", "a/1_mask_1.png", "b/wine_label.png"]
+    assert paths(make(tmp_path, photos + others)) == [*photos, "b/wine_label.png"]
+
+
+@pytest.mark.parametrize("twin", ["Cat", "cat."])
+def test_labels_that_are_nearly_alike_stop_the_run_and_the_remedy_works(tmp_path, twin):
+    file = table(tmp_path, f"path,label\ncat/1.jpg,cat\ncat/2.jpg,{twin}\ndog/1.jpg,dog")
+    with pytest.raises(InputError, match=f"letter case or a full stop: .*'{twin}'") as caught:
+        find_images(file)
+    classes = json.loads(re.search(r"`classes: (.*?)`", str(caught.value))[1])
+    assert [entry.label for entry in find_images(file, classes=classes)] == ["cat", twin, "dog"]
 
 
 def test_like_names_are_not_masks(tmp_path):
@@ -251,7 +326,7 @@ def test_parquet_table(tmp_path):
     columns = {"path": PLAIN, "label": [1, 1, 2], "split": ["Train", "test", "train"]}
     file = make(tmp_path, PLAIN) / "list.parquet"
     pyarrow.parquet.write_table(pyarrow.table({**columns, "group": ["a", None, "a"]}), file)
-    found = [entry[2:] for entry in find_images(file)]
+    found = [entry[2:5] for entry in find_images(file)]
     assert found == [("1", "train", "a"), ("1", "test", ""), ("2", "train", "a")]
 
 
@@ -263,10 +338,18 @@ def test_parquet_table(tmp_path):
         ("path,label\ncat/9.jpg,a\n", "row 2: there is no file cat/9.jpg"),
         ("path,label\ncat/1.jpg,a,b\n", "row 2: it has more cells"),
         ('path,label\ncat/1.jpg,"a\ndog/1.jpg,b\n', "row 2: .* open quote"),
-        ("path,label,split\ncat/1.jpg,a,val\n", "row 2: the split is 'val'"),
+        ("path,label,split\ncat/1.jpg,a,not test\n", "row 2: the split is 'not test'"),
         ("path,label,split\ncat/1.jpg,a,train\ndog/1.jpg,b,train", "No image is on the test side"),
-        ("file,class\ncat/1.jpg,a\n", "columns path and label"),
-        ("path,label,Label\n", "more than one column"),
+        ("cat/1.jpg\ndog/1.jpg\n", "no row with both"),
+        ("\n", "is empty"),
+        ("id,breed\n", "no rows below"),
+        ("path,label,split\ncat/1.jpg,a,train\nTotal,1,\n", "row 3: there is no file Total"),
+        ("path,split\ncat/1.jpg,train\n", "no column with labels"),
+        ("id,breed\n7,a\n8,b\n", "row 2: there is no file 7.*image_folder"),
+        ("cat/9.jpg a\ndog/1.jpg b\n", "row 1: there is no file cat/9.jpg"),
+        ("cat/2.jpg,\ndog/1.jpg,b\n", "row 1: cat/2.jpg has an empty label"),
+        (b"PK\3\4\xff", "a workbook or an archive"),
+        ("path,label,Label\ncat/1.jpg,a,b", "more than one column"),
         ("path,label\ncat/1.jpg,é\n".encode("cp1252"), "CSV UTF-8"),
         ("path,label\n".encode("utf-16"), "CSV UTF-8"),
         (

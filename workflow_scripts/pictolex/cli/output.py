@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -47,7 +47,8 @@ def _is_ours(path: Path, columns: list[str]) -> bool:
             with Image.open(path) as picture:
                 return picture.info.get("Software") == "pictolex"
         if path.suffix.lower() == ".parquet":
-            return pq.read_schema(path).names == columns
+            with path.open("rb") as file:
+                return pq.read_schema(file).names == columns
         with path.open("rb") as file:
             return file.readline(200).rstrip() == ",".join(columns).encode()
     except (OSError, pa.ArrowException):
@@ -69,13 +70,23 @@ def write_rows(rows: Iterable[Row], schema: pa.Schema, path: Path | None, about:
         return _show(iter(rows), schema.names)
     with replacing(path) as temporary:
         if path.suffix.lower() == ".parquet":
-            with pq.ParquetWriter(temporary, schema.with_metadata({"PANDAS_ATTRS": about})) as file:
+            described = schema.with_metadata({"PANDAS_ATTRS": about})
+            # Given a name such as run:1/x.parquet, pyarrow would take it for a URI.
+            with temporary.open("wb") as sink, pq.ParquetWriter(sink, described) as writer:
                 for some in batches(rows, 50_000):
-                    file.write_batch(pa.record_batch(list(zip(*some, strict=True)), schema))
+                    writer.write_batch(pa.record_batch(list(zip(*some, strict=True)), schema))
         else:
             with temporary.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows(chain([schema.names], (map(_as_text, r) for r in rows)))
+                _write_csv(chain([schema.names], rows), file)
     print(f"Wrote {path}", file=sys.stderr)
+
+
+def _write_csv(rows: Iterable[Row], file: TextIO) -> None:
+    """Spreadsheets also split at semicolons and tabs, so a row with those gets quotes."""
+    plain, quoting = csv.writer(file), csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    for row in rows:
+        would_split = any(isinstance(cell, str) and (";" in cell or "\t" in cell) for cell in row)
+        (quoting if would_split else plain).writerow(map(_as_text, row))
 
 
 def _as_text(cell: Any) -> Any:

@@ -3,9 +3,6 @@
 import unicodedata
 from typing import NamedTuple
 
-# The names of a ready-made split's folders, or the values of a table's `split` column.
-SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-
 
 class Entry(NamedTuple):
     """One image of a data set."""
@@ -15,6 +12,19 @@ class Entry(NamedTuple):
     label: str
     split: str = ""  # "train" or "test" in a ready-made split.
     group: str = ""
+    mask: str = ""  # The absolute file of its segmentation mask, if it has one.
+
+
+class Found(NamedTuple):
+    """A data set's images, and lines for the screen on how they were found."""
+
+    entries: list[Entry]
+    remarks: list[str]
+
+
+def folder_of(path: str) -> str:
+    """The folder of a path that is spelt with "/"."""
+    return path.rpartition("/")[0] or "."
 
 
 def printable(name: str) -> str:

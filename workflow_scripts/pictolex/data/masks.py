@@ -1,61 +1,137 @@
-"""The check for segmentation masks that lie among their photos."""
+"""Segmentation masks, which are kept with their photos and are no images of a class."""
 
 import re
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from functools import cache
 
-from pictolex.core.errors import InputError
-from pictolex.data.entry import Entry
+from pictolex.core.errors import InputError, format_list
+from pictolex.data.entry import Entry, Found, printable
+from pictolex.data.sides import Folders, is_container
 
-_MASK_WORD = r"(?:mask|seg|segmentation|gt|label|annotation|matte|trimap)s?"
-_MASK_IN_NAME = re.compile(rf"[-_. ]?(?<![a-z]){_MASK_WORD}$|^{_MASK_WORD}[-_. ]", re.I)
-_MASK_FOLDER = re.compile(_MASK_WORD, re.I)
+_TRUTH = r"ground[-_ ]?truths?"
+_MASK_WORD = rf"(?:{_TRUTH}|(?:mask|seg|segmentation|gt|label|annotation|matte|trimap)s?)"
+_MASK_IN_NAME = re.compile(
+    rf"^{_MASK_WORD}[-_. ]|[-_. ]?(?<![a-z]){_MASK_WORD}(?:[-_]\d\d?)?$", re.I
+)
 _PHOTO_WORD = re.compile(r"(?<![a-z])(?:image|img|photo)s?(?![a-z])|[-_. /]", re.I)
+_MASK_FORMATS = (".png", ".bmp", ".gif")
 
 
-def check_masks(entries: list[Entry]) -> None:
-    """Stop if most files pair up, as x.jpg does with x.png, x_mask.png or masks/x.png."""
+@cache
+def is_mask_folder(name: str) -> bool:
+    """Whether a folder is named as those of masks are."""
+    return bool(re.fullmatch(_MASK_WORD, name, re.I))
+
+
+def mask_places(places: Collection[Folders], classes: Sequence[str]) -> set[Folders]:
+    """The places in a tree of masks: ground_truth, or masks beside images or beside the sides."""
+    beside: dict[Folders, set[str]] = {}
+    for place in places:
+        for depth, name in enumerate(place):
+            if not is_mask_folder(name):
+                beside.setdefault(place[:depth], set()).add(name)
+    # Beside any other folder, such as no_mask, a folder called mask is a class.
+    parts = {above for above, names in beside.items() if all(map(is_container, names))}
+    return {
+        place
+        for place in places
+        for depth, name in enumerate(place)
+        if name not in classes
+        and (re.fullmatch(_TRUTH, name, re.I) or (is_mask_folder(name) and place[:depth] in parts))
+    }
+
+
+def with_mask_tree(entries: list[Entry], masks: Sequence[str], prefix: str) -> Found:
+    """Give each photo its mask from a tree of masks, whose paths are relative to `prefix`."""
+    if not masks:
+        return Found(entries, [])
+    is_telling = cache(lambda name: not is_container(name) and not is_mask_folder(name))
+
+    def key(path: str) -> tuple[str, ...]:
+        *folders, stem = _stem(path).split("/")
+        return *filter(is_telling, folders), _PHOTO_WORD.sub("", _MASK_IN_NAME.sub("", stem))
+
+    # Both sides may number their files from 0. Masks are then the test side's.
+    photos = {key(e.path): e.path for e in sorted(entries, key=lambda e: e.split != "train")}
+    files = {}
+    for mask in reversed(masks):
+        own = key(printable(mask))
+        # The masks of one photo may be in a folder that has its name.
+        files[photos.get(own) or photos.get(own[:-1])] = prefix + mask
+    entries = [entry._replace(mask=files.get(entry.path, "")) for entry in entries]
+    return Found(entries, [_remark(list(map(printable, masks)))])
+
+
+def set_masks_aside(entries: list[Entry], is_table: bool) -> Found:
+    """Take out the masks beside their photos: x_mask.png, masks/x.png, or x.png beside x.jpg.
+
+    The last kind, and any in a table, count only if they are common: over a quarter of the files.
+    """
     pairs = _marked_pairs(entries)
-    if 4 * len(pairs) <= len(entries):
-        pairs = _same_stem_pairs(entries)
-    if 4 * len(pairs) > len(entries):
-        photo, mask, glob = pairs[0]
-        raise InputError(
-            f"Most files pair up by name, like {photo} and {mask}, so they look like photos with "
-            f'their masks. Leave one kind out, for example with `exclude: ["{glob}"]`.'
-        )
+    if is_table and 4 * len(pairs) <= len(entries):
+        pairs = []
+    if not pairs and 4 * len(twins := _same_stem_pairs(entries)) > len(entries):
+        pairs = list(twins)
+        for photo, mask in twins:
+            if _may_be_mask(photo) or not _may_be_mask(mask):
+                raise InputError(
+                    f"Most files pair up by name, like {photo.path} and {mask.path}, as masks or "
+                    "second versions would. Leave one kind out, for example with `exclude: "
+                    f'["*.{mask.path.rpartition(".")[2]}"]`.'
+                )
+    if not pairs:
+        return Found(entries, [])
+    files, masks = {photo: mask.file for photo, mask in pairs[::-1]}, {mask for _, mask in pairs}
+    kept = [e._replace(mask=files.get(e, e.mask)) for e in entries if e not in masks]
+    return Found(kept, [_remark([mask.path for _, mask in pairs])])
 
 
-def _marked_pairs(entries: list[Entry]) -> list[tuple[str, str, str]]:
-    """(photo, mask, a glob for such masks) where a word in the mask's path marks it."""
-    anywhere = re.compile(_MASK_WORD)
-    if 4 * sum(bool(anywhere.search(entry.path.lower())) for entry in entries) <= len(entries):
+def _remark(masks: list[str]) -> str:
+    return f"{len(masks):,} files are taken for masks, and set aside: {format_list(masks, 3)}."
+
+
+def _marked_pairs(entries: list[Entry]) -> list[tuple[Entry | None, Entry]]:
+    """(photo, mask) where a word in the mask's path marks it.
+
+    A file whose photo is missing is a mask too, if most files with its mark have their photos.
+    """
+    if not re.search(_MASK_WORD, "\n".join(entry.path for entry in entries).lower()):
         return []
-    photos, masks = {}, []
+    photos = {}
+    marked: dict[str, list[tuple[tuple[str, str], Entry]]] = {}
     for entry in entries:
         *folders, stem = _stem(entry.path).split("/")
-        glob = ""
-        if mark := _MASK_IN_NAME.search(stem):
-            glob = f"*{mark[0]}.*" if mark.start() else f"{mark[0]}*"
-            stem = stem[: mark.start()] + stem[mark.end() :]
-        for folder in [f for f in folders if f != entry.label and _MASK_FOLDER.fullmatch(f)]:
-            glob = folder
+        mark = ""
+        if found := _MASK_IN_NAME.search(stem):
+            mark, stem = found[0], stem[: found.start()] + stem[found.end() :]
+        for folder in [f for f in folders if f != entry.label and is_mask_folder(f)]:
+            mark = folder
             folders.remove(folder)
         key = entry.label, _PHOTO_WORD.sub("", "/".join([*folders, stem]))
-        if glob:
-            masks.append((key, entry.path, glob))
+        if mark:
+            marked.setdefault(mark, []).append((key, entry))
         else:
-            photos[key] = entry.path
-    return [(photos[key], mask, glob) for key, mask, glob in masks if key in photos]
+            photos[key] = entry
+    return [
+        (photos.get(key), mask)
+        for _, masks in sorted(marked.items())
+        if 2 * sum(key in photos for key, _ in masks) > len(masks)
+        for key, mask in masks
+    ]
 
 
-def _same_stem_pairs(entries: list[Entry]) -> list[tuple[str, str, str]]:
-    first: dict[str, str] = {}
+def _same_stem_pairs(entries: list[Entry]) -> list[tuple[Entry, Entry]]:
+    first: dict[str, Entry] = {}
     pairs = []
     for entry in entries:
-        if (other := first.setdefault(_stem(entry.path), entry.path)) != entry.path:
-            photo, mask = sorted((other, entry.path), key=lambda p: p.lower().endswith(".png"))
-            pairs.append((photo, mask, f"*{Path(mask).suffix}"))
+        other = first.setdefault(_stem(entry.path), entry)
+        if other.path != entry.path and other.label == entry.label:
+            pairs.append((entry, other) if _may_be_mask(other) else (other, entry))
     return pairs
+
+
+def _may_be_mask(entry: Entry) -> bool:
+    return entry.path.lower().endswith(_MASK_FORMATS)
 
 
 def _stem(path: str) -> str:

@@ -3,26 +3,29 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 from pictolex.core.errors import InputError, format_list
-from pictolex.data.entry import SIDES
+from pictolex.data.entry import Entry, Found, folder_of
 
 Folders = tuple[str, ...]
 """The folders above an image, from the top."""
 
+SIDES = ("train", "validation", "test", "unlabelled")
+"""What a folder or a `split` cell may stand for. `settle_sides` leaves only train and test."""
 _ROLES = (
-    SIDES
-    | dict.fromkeys(("tests", "holdout", "heldout"), "test")
+    dict.fromkeys(("train", "training"), "train")
+    | dict.fromkeys(("test", "testing", "tests", "holdout", "heldout"), "test")
     | dict.fromkeys(("val", "valid", "validation", "dev", "eval", "evaluation"), "validation")
     | dict.fromkeys(("pred", "predict", "prediction", "unlabeled", "unlabelled"), "unlabelled")
 )
 _FILLER = r"(?:data)?sets?|data|images?|imgs?|photos?|pictures?|pics|files|samples|split|folder|dir"
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _ROLE_WORD = re.compile(rf"({'|'.join(_ROLES)})(?:{_FILLER})*")
-_NOT_CLASSES = {*SIDES, "val", "valid", "validation", "images", "imgs", "annotations"}
+_NOT_CLASSES = re.compile(r"(train|test)(ing)?|val|valid|validation|images|imgs|annotations", re.I)
+_NO_LABEL = ("unknown", "none", "all")
 _MOST_LISTED = 200
 
 
@@ -33,12 +36,19 @@ class _Part(NamedTuple):
     rest: tuple[str, ...]
 
 
+def role_of(name: str) -> str:
+    """Which of `SIDES` a name such as Valid or test_set stands for, or ""."""
+    part = _part(name)
+    return part.role if part and {"no", "non", "not"}.isdisjoint(part.rest) else ""
+
+
 def find_sides(places: Collection[Folders]) -> dict[str, str]:
-    """The side that each top folder stands for, if they are a ready-made split."""
-    parts = _parts({place[0] for place in places if place}, _subfolders(places))
-    sides = {top: role for top, role in parts.items() if role in ("train", "test")}
-    if len(set(sides.values())) < 2:
+    """Which of `SIDES` each top folder stands for, if they are a ready-made split."""
+    sides = _parts({place[0] for place in places if place}, _subfolders(places))
+    if not sides:
         return {}
+    # A side of another make, such as test_images beside train and val.
+    sides |= {p[0]: role for p in places if p and p[0] not in sides and (role := role_of(p[0]))}
     if others := sorted({place[0] for place in places if place} - sides.keys()):
         raise InputError(
             f"Beside {format_list(sorted(sides))}, the sides of a split, there are images in "
@@ -46,6 +56,70 @@ def find_sides(places: Collection[Folders]) -> dict[str, str]:
             f"{others}`. If all these folders are classes, list them under `classes`."
         )
     return sides
+
+
+def unlabelled_sides(places: Collection[Folders], sides: Mapping[str, str]) -> set[str]:
+    """The top folders, other than training's, whose images are in no class folder."""
+    inside = _subfolders(places)
+    trained = {name for top in inside if sides[top] == "train" for name in inside[top]}
+    return {
+        top
+        for top, role in sides.items()
+        if role != "train"
+        and all(
+            n not in trained and (_is_generic(n) or n in _NO_LABEL) for n in inside.get(top, ())
+        )
+    }
+
+
+def lacking_labels(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """The entries that wrongly have no label. A whole test side may have none, as in a contest."""
+    labelled = {entry.split for entry in entries if entry.label} | {"", "train"}
+    return (entry for entry in entries if not entry.label and entry.split in labelled)
+
+
+def settle_sides(entries: list[Entry]) -> Found:
+    """Only labelled entries, each on the side train or test, or all on none."""
+    remarks, roles = [], {entry.split for entry in entries if entry.label}
+    settled = {"validation": "train" if "test" in roles else "test", "unlabelled": "test"}
+    if unlabelled := [entry for entry in entries if not entry.label]:
+        folders = sorted({folder_of(entry.path) for entry in unlabelled})
+        remarks.append(
+            f"{len(unlabelled):,} images in {format_list(folders)} have no labels, and are left "
+            "out. To label them, use `pictolex train`, then `pictolex predict MODEL FOLDER`."
+        )
+        if roles == {"train"}:
+            settled["train"] = ""
+            remarks.append("No test image has a label, so the splits are drawn from the others.")
+    if "validation" in roles:
+        fate = "join the training side" if "test" in roles else "are the test side"
+        remarks.append(f"The validation images {fate}.")
+    kept = [
+        entry._replace(split=settled[entry.split]) if entry.split in settled else entry
+        for entry in entries
+        if entry.label
+    ]
+    return Found(kept, remarks)
+
+
+def wrapper_depth(places: Collection[Folders]) -> int:
+    """How many folders only wrap the data set, as archive/data does archive/data/train/cat.
+
+    Above class folders, a wrapper needs a name such as images. Any other may be a lone class.
+    """
+    depth, generic = 0, 0
+    while len(tops := {p[depth] for p in places if p[depth:]}) == 1:
+        if not any(p[depth + 1 :] for p in places):
+            break
+        depth += 1
+        generic = depth if _is_generic(tops.pop().casefold()) else generic
+    inner = {place[depth:] for place in places}
+    return depth if _parts(tops, _subfolders(inner)) else generic
+
+
+def is_container(name: str) -> bool:
+    """Whether a folder is named as a side or as images, and so says nothing of what is in it."""
+    return bool(role_of(name)) or _is_generic(name.casefold())
 
 
 def unwrapped(places: Collection[Folders]) -> dict[Folders, Folders]:
@@ -75,7 +149,7 @@ def class_depth(places: Collection[Folders], classes: Sequence[str]) -> int:
 def check_class_names(places: Collection[Folders]) -> None:
     """Stop if the top folders are named like the parts of a data set."""
     tops, inside = {place[0] for place in places if place}, _subfolders(places)
-    odd = {top for top in tops if top.lower() in _NOT_CLASSES} | _parts(tops, inside).keys()
+    odd = {top for top in tops if _NOT_CLASSES.fullmatch(top)} | _parts(tops, inside).keys()
     # With no class folders in it, and nothing like a test folder beside it, train is the vehicle.
     named = [top.lower() for top in tops if top in odd or _part(top)]
     is_vehicle = named == ["train"] and not odd & inside.keys()
@@ -102,13 +176,14 @@ def check_structure(counts: Mapping[Folders, int]) -> None:
     raise InputError(
         f"The folders {format_list(outer)} hold the same subfolders, so it is unclear which are "
         "the classes. Say so in a study file. If they are the top folders, write "
-        f"{_setting(outer)}. If they are the subfolders, write {_setting(inner)}, which pools the "
-        "top folders. To keep those apart, as sides or sites, list the images in a table with a "
-        "`split` or `group` column."
+        f"{classes_setting(outer)}. If they are the subfolders, write {classes_setting(inner)}, "
+        "which pools the top folders. To keep those apart, as sides or sites, list the images in a "
+        "table with a `split` or `group` column."
     )
 
 
-def _setting(classes: Sequence[str]) -> str:
+def classes_setting(classes: Sequence[str]) -> str:
+    """The line of a study file that lists these classes."""
     listed = json.dumps(classes[:_MOST_LISTED], ensure_ascii=False)
     return f"`classes: {listed}`" + " with all the others" * (len(classes) > _MOST_LISTED)
 

@@ -1,54 +1,97 @@
 """Tables of images, as spreadsheets and scripts save them."""
 
-import csv
-import io
-import os
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from pictolex.core.errors import InputError, format_list
-from pictolex.data.entry import SIDES, Entry, canonical
-
-TABLE_EXTENSIONS = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq")
-_COLUMNS = ("path", "label", "split", "group")
-_DELIMITERS = ",;\t|"
-
-# A row's number, as a spreadsheet shows it, and its cells under _COLUMNS (None without the column).
-_Row = tuple[int, Sequence[str | None]]
+from pictolex.data.cells import read_grids
+from pictolex.data.columns import ROLES, Layout, find_layout
+from pictolex.data.entry import Entry, Found, canonical, folder_of
+from pictolex.data.locate import Locator
+from pictolex.data.sides import SIDES, lacking_labels, role_of
 
 
 def read_table(
-    table: Path, wanted: Callable[[str], bool], classes: Sequence[str] = ()
-) -> list[Entry]:
-    """The entries of a CSV, TSV or Parquet table whose paths are `wanted`.
+    table: Path,
+    wanted: Callable[[str], bool],
+    classes: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    image_folder: str | None = None,
+) -> Found:
+    """The entries of a table whose paths are `wanted`. Their sides are not yet settled.
 
     Repeated rows count once. If `classes` are given, the files of other classes need not exist.
     """
-    is_parquet = table.suffix.lower() in (".parquet", ".pq")
-    folder = str(table.absolute().parent)
-    entries = []
-    for number, (path, label, split, group) in (_parquet_rows if is_parquet else _text_rows)(table):
-        if not (path or label):
+    locator = Locator(table, image_folder)
+    layout = find_layout(table, read_grids(table), locator, columns or {})
+    rows = list(_rows(table, layout))
+    listed = [entry for _, entry in rows]
+    if is_literal := any(locator.as_written(entry.path) for entry in listed):
+        located = [
+            Entry(path, locator.as_written(path), label, split, group)
+            if wanted(path.replace("\\", "/"))
+            else None
+            for path, _, label, split, group, _ in listed
+        ]
+    else:
+        located = locator.search(listed, wanted)
+    kept = [(number, entry) for (number, _), entry in zip(rows, located, strict=True) if entry]
+    entries = list(dict.fromkeys(_checked(table, kept, classes, locator.folder)))
+
+    sheet = f" (sheet {layout.grid.sheet})" * bool(layout.grid.sheet)
+    remark = f"Read {table.name}{sheet}{', which has no header,' * (not layout.header)}"
+    remark += f" with {layout.setting()}"
+    if not is_literal:
+        folders = sorted({folder_of(entry.path) for entry in entries if entry.file})
+        shown = (Path(image_folder or "", own) for own in folders)
+        remark += f", and found its files by name in {format_list((f'{own}/' for own in shown), 3)}"
+    return Found(entries, [f"{remark}."])
+
+
+def _rows(table: Path, layout: Layout) -> Iterator[tuple[int, Entry]]:
+    """Each row's number and entry. It has no file yet, and an unknown `split` stays as written."""
+    width, name = len(layout.names), cache(_name)
+    places = [layout.places.get(role, width) for role in ROLES]
+    side = cache(lambda cell: role_of(cell) or cell or "empty")
+    for number, cells in layout.grid.filled():
+        # Joined tables repeat their header.
+        if number < layout.body[0][0] or cells == layout.header:
             continue
-        if not path:
-            raise _row_error(table, number, "the path is empty. Fill it in or remove the row")
-        if not wanted(path.replace("\\", "/")):
-            continue
-        if not label:
-            raise _row_error(
-                table, number, f"{path} has an empty label. Fill it in or remove the row"
-            )
-        if split is not None and split.lower() not in SIDES:
-            raise _row_error(table, number, f"the split is {split!r}. Make it train or test")
-        label = _name(label)
-        file = _locate(folder, path)
-        if not file and (not classes or label in classes):
-            problem = f"there is no file {path}. Correct the path, which is relative to {folder}"
+        if any(cells[width:]):
+            problem = f"it has more cells than the {'header' if layout.header else 'first row'}"
+            raise _row_error(table, number, f"{problem}. Put quotes round text with a separator")
+        padded = cells + [""] * (width + 1 - len(cells))
+        path, label, split, group = values = [padded[place] for place in places]
+        if "\n" in "".join(values):
+            problem = "a cell runs over several lines. Remove the break, or close an open quote"
             raise _row_error(table, number, problem)
-        side = SIDES[split.lower()] if split else ""
-        entries.append(Entry(path, file, label, side, _name(group or "")))
-    return list(dict.fromkeys(entries))
+        if path:
+            split = side(split) if "split" in layout.places else ""
+            yield number, Entry(path, "", name(label), split, name(group))
+        elif label:
+            raise _row_error(table, number, "the path is empty. Fill it in or remove the row")
+
+
+def _checked(
+    table: Path, rows: list[tuple[int, Entry]], classes: Sequence[str], folder: str
+) -> Iterator[Entry]:
+    unlabelled = next(lacking_labels([entry for _, entry in rows]), None)
+    for number, entry in rows:
+        is_used = entry.label and (not classes or entry.label in classes)
+        if not entry.file and (is_used or entry is unlabelled):
+            problem = (
+                f"there is no file {entry.path}. Correct the path, which is relative to {folder}, "
+                "or name the files' folder in `image_folder`"
+            )
+        elif entry is unlabelled:
+            problem = f"{entry.path} has an empty label. Fill it in or remove the row"
+        elif entry.split and entry.split not in SIDES:
+            problem = f"the split is {entry.split!r}. Make it train, val or test"
+        else:
+            yield entry
+            continue
+        raise _row_error(table, number, problem)
 
 
 def _name(cell: str) -> str:
@@ -58,98 +101,3 @@ def _name(cell: str) -> str:
 
 def _row_error(table: Path, number: int, problem: str) -> InputError:
     return InputError(f"{table}, row {number}: {problem}.")
-
-
-def _locate(folder: str, path: str) -> str:
-    """The file that a path means, even if written on another system, or "" if there is none."""
-    # os.path is several times as fast as pathlib, which tells at 100,000 rows.
-    for spelling in _spellings(path):
-        if os.path.isfile(file := os.path.join(folder, spelling)):  # noqa: PTH113, PTH118
-            return file
-    return ""
-
-
-def _spellings(path: str) -> Iterator[str]:
-    yield path
-    for form in ("NFC", "NFD"):
-        yield unicodedata.normalize(form, path.replace("\\", "/"))
-
-
-def _text_rows(table: Path) -> list[_Row]:
-    try:
-        text = table.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{table} is not UTF-8 text. Save it again as CSV UTF-8.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {table}: {error.strerror}.") from None
-    try:
-        for delimiter in _DELIMITERS:
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            numbered = enumerate(reader, 1)
-            for _, header in numbered:
-                if places := _places(table, header):
-                    return _rows_below(table, header, places, numbered)
-    except csv.Error as error:
-        raise InputError(f"{table} is not valid CSV ({error}). Look for an open quote.") from None
-    raise _header_error(table, f"It begins {text.strip()[:60]!r}. Save it as CSV UTF-8.")
-
-
-def _rows_below(
-    table: Path,
-    header: list[str],
-    places: list[int | None],
-    numbered: Iterator[tuple[int, list[str]]],
-) -> list[_Row]:
-    rows: list[_Row] = []
-    for number, cells in numbered:
-        # Joined tables repeat their header.
-        if cells == header:
-            continue
-        if any(cell.strip() for cell in cells[len(header) :]):
-            problem = "it has more cells than the header. Put quotes round text with a separator"
-            raise _row_error(table, number, problem)
-        cells += [""] * (len(header) - len(cells))
-        values = [None if place is None else cells[place].strip() for place in places]
-        if any("\n" in value for value in values if value):
-            raise _row_error(
-                table, number, "a cell runs over several lines. Look for an open quote"
-            )
-        rows.append((number, values))
-    return rows
-
-
-def _parquet_rows(table: Path) -> list[_Row]:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        content = pyarrow.parquet.read_table(table)
-    except (OSError, pyarrow.ArrowException) as error:
-        raise InputError(f"Cannot read {table} as Parquet: {error}") from None
-    places = _places(table, content.column_names)
-    if not places:
-        raise _header_error(table, f"Its columns are {format_list(content.column_names, 10)}.")
-    columns = [
-        [None] * len(content) if place is None else map(_text, content[place].to_pylist())
-        for place in places
-    ]
-    return list(enumerate(zip(*columns, strict=True), 1))
-
-
-def _text(value: object) -> str:
-    is_missing = value is None or value != value
-    return "" if is_missing else str(value).strip()
-
-
-def _places(table: Path, header: Sequence[str]) -> list[int | None]:
-    """Where each of _COLUMNS stands in `header`, or nothing if that is no header."""
-    names = [cell.strip().lower() for cell in header]
-    if "path" not in names or "label" not in names:
-        return []
-    if twice := [name for name in _COLUMNS if names.count(name) > 1]:
-        raise InputError(f"{table} has more than one column named {twice[0]}. Keep one.")
-    return [names.index(name) if name in names else None for name in _COLUMNS]
-
-
-def _header_error(table: Path, detail: str) -> InputError:
-    return InputError(f"{table} needs a header with the columns path and label. {detail}")

@@ -56,7 +56,7 @@ def _walk(prefix: str, trail: tuple[Path, ...], skip: set[Path]) -> Iterator[str
         return
     for name in sorted(items):
         item = items[name]
-        if name.startswith(".") or name in _SYSTEM_FOLDERS:
+        if is_clutter(name):
             continue
         # Unlike the entry's own tests, those of os.path take a link to itself as a broken one.
         is_link = item.is_symlink()
@@ -67,6 +67,11 @@ def _walk(prefix: str, trail: tuple[Path, ...], skip: set[Path]) -> Iterator[str
                 yield from _walk(f"{prefix}{name}/", (*trail, real), skip)
         elif (is_link or item.is_file()) and _is_image(item):
             yield prefix + name
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder is hidden, or belongs to the system."""
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
 def _is_image(item: os.DirEntry[str]) -> bool:

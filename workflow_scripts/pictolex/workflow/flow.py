@@ -151,6 +151,8 @@ class Flow:
         step = plan.publication(rule, self._only)
         target = jobs.add("published", step, key=f"{rule}-{self._run}")
         if self.snakemake.schedules:
+            for remark in inventory.remarks:
+                say(remark)
             show_classes(len(inventory.entries), inventory.counts)
             if plan.pixel_range:
                 say(f"Images of over 8 bits share the range {spell_range(plan.pixel_range)}.")

@@ -37,6 +37,8 @@ class Inventory:
     hashes: list[str]
     cache: Path
     remember: bool
+    remarks: Sequence[str] = ()
+    """Lines for the screen on how the images were found."""
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -67,7 +69,8 @@ class Inventory:
     @cached_property
     def listing(self) -> Listing:
         """Where jobs find the entries and hashes."""
-        return Listing(spec_name(f"files-{digest([self.identity, list(self.files.values())])}"))
+        files = [*self.files.values(), *(entry.mask for entry in self.entries if entry.mask)]
+        return Listing(spec_name(f"files-{digest([self.identity, files])}"))
 
     def write_listing(self) -> None:
         """Leave them there."""
@@ -91,12 +94,14 @@ class Inventory:
 
 def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inventory:
     """Find the images and hash them. With `remember`, the hashes are kept for the next run."""
-    entries = find_images(
+    entries, remarks = find_images(
         source,
         classes=study.classes,
         include=study.include,
         exclude=study.exclude,
         label_from=study.label_from,
+        columns=study.columns.model_dump(exclude_none=True),
+        image_folder=study.image_folder,
         skip=[out],
     )
     task, labels = Classification(), [entry.label for entry in entries]
@@ -109,7 +114,7 @@ def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inv
     files, cache = [entry.file for entry in entries], out / "cache"
     name = study.images if study.images in NAMED_SETS else str(source.resolve())
     hashes = hash_files(files, cache / "hashes.json", remember)
-    return Inventory(name, task, entries, hashes, cache, remember)
+    return Inventory(name, task, entries, hashes, cache, remember, remarks)
 
 
 def _halve(hashes: Sequence[str], bits: int, value: int) -> Iterator[Sequence[str]]:

@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from pictolex.core.errors import InputError, require
 from pictolex.core.provenance import digest
 from pictolex.core.settings import Names, Settings, match, normalise_key, validated
+from pictolex.data.entry import canonical
 from pictolex.models.method import Method, build_method, suggest_setting
 from pictolex.models.presets import BEST, COMPARED, PRESETS
 
@@ -60,6 +61,15 @@ class Split(Settings):
         return self.folds or self.repeats
 
 
+class TableColumns(Settings):
+    """Columns of a table of images, each by its name or by its number from 1."""
+
+    path: str | None = None
+    label: str | None = None
+    split: str | None = None
+    group: str | None = None
+
+
 @dataclass(frozen=True)
 class Variant:
     """One method at one point of its sweep."""
@@ -93,6 +103,11 @@ class Study(Settings):
     """Leave out the files that match one of these globs."""
     label_from: str | None = None
     """A regular expression whose group, in a file's name, is its label."""
+    columns: TableColumns = Field(default_factory=TableColumns)
+    """A table's `path`, `label`, `split` and `group` columns, if its own names leave doubt. Give
+    names or numbers from 1, as in `{path: id, label: breed}`."""
+    image_folder: str | None = None
+    """The folder of a table's files, relative to the table, if they are not found without it."""
     near_copies: bool = True
     """Look for near-copies, and keep them on one side of a split. Exact copies are always found."""
     out: str = Field(default="results", min_length=1)
@@ -178,6 +193,12 @@ def _named(methods: Any) -> dict[str, Mapping[str, Any]]:
                 "slash and no leading dot.",
             )
             require(name not in named, f"Two methods are called {name!r}. Rename one.")
+            for other in named:
+                require(
+                    canonical(other).casefold() != canonical(name).casefold(),
+                    f"The methods {other!r} and {name!r} would share a folder on macOS, which "
+                    "ignores letter case. Rename one.",
+                )
             settings = {"preset": settings} if isinstance(settings, str) else settings or {}
             require(isinstance(settings, Mapping), f"Method {name!r} needs a map of settings.")
             named[name] = settings

@@ -32,6 +32,11 @@ class _TextLoader(yaml.SafeLoader):
         _expanded_size(node, {})
         return super().construct_document(node)
 
+    def construct_scalar(self, node: Any) -> Any:
+        """JSON escapes a character such as an emoji as two halves, which YAML leaves apart."""
+        text = super().construct_scalar(node)
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
         for key, _ in node.value:

@@ -1,0 +1,223 @@
+"""Where a table's data begin, and which of its columns hold the paths and the labels."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pictolex.core.errors import InputError, format_list, suggest
+from pictolex.core.settings import normalise_key
+from pictolex.data.cells import Grid, Row
+from pictolex.data.locate import Locator
+from pictolex.data.masks import is_mask_folder
+from pictolex.data.sides import role_of
+from pictolex.data.walk import EXTENSIONS
+
+ROLES = ("path", "label", "split", "group")
+# These match a name without its letter case, spaces and underscores.
+_PATH_NAME = re.compile(r"(?=..)(image|img|photo|picture)?(file)?(path|name|id)?s?")
+_LABEL_NAME = re.compile(r"(label|class|category|target)(name|id)?")
+_NOTE_NAME = re.compile(r"(note|remark|comment|description)s?")
+_INDEX_NAME = re.compile(r"|index|unnamed:\d+|indexlevel\d+|#|no\.?|row")
+
+
+class Layout(NamedTuple):
+    """How to read a table."""
+
+    grid: Grid
+    header: list[str]
+    """Empty if the table has none."""
+    body: list[Row]
+    """The first rows of data."""
+    places: Mapping[str, int] = {}
+    """The column of each of `ROLES` that the table has."""
+
+    @property
+    def names(self) -> list[str]:
+        """Each column's name, or its number from 1 if it has none."""
+        header = self.header or [""] * len(self.body[0][1])
+        return [name or str(number) for number, name in enumerate(header, 1)]
+
+    def column(self, place: int) -> list[str]:
+        """A column's first values, without the empty ones."""
+        rows = (cells for _, cells in self.body if cells != self.header)
+        return [cells[place] for cells in rows if any(cells[place : place + 1])]
+
+    def setting(self) -> str:
+        """The line of a study file that asks for these columns."""
+        names = {role: self.names[self.places[role]] for role in ROLES if role in self.places}
+        return f"`columns: {{{', '.join(f'{r}: {_quoted(n)}' for r, n in names.items())}}}`"
+
+
+def find_layout(
+    table: Path, grids: Sequence[Grid], locator: Locator, given: Mapping[str, str]
+) -> Layout:
+    """By the columns that are `given`, else by their usual names, else by what the cells hold."""
+    named = {normalise_key(name) for name in given.values() if not name.isdigit()}
+
+    def names_file(cell: str) -> bool:
+        return bool(cell and (locator.as_written(cell) or locator.matches(cell)))
+
+    def has_usual_names(keys: list[str]) -> bool:
+        return bool(_like(_PATH_NAME, keys) and _like(_LABEL_NAME, keys))
+
+    searches: list[Callable[[Grid], Layout | None]] = [
+        lambda grid: _below(grid, named.issubset) if len(named) > 1 else None,
+        lambda grid: _below(grid, {"path", "label"}.issubset),
+        lambda grid: _below(grid, has_usual_names),
+        lambda grid: _by_content(grid, lambda cell: bool(locator.as_written(cell))),
+        lambda grid: _by_content(grid, names_file),
+        # No file is found. The last two let the error name a row.
+        lambda grid: _by_content(grid, _is_image_name),
+        lambda grid: _below(grid, lambda keys: len(keys) > 1 and bool(_like(_PATH_NAME, keys))),
+    ]
+    for search in searches:
+        found = filter(None, map(search, grids))
+        if layout := next(found, None):
+            if layout.grid.sheet and (other := next(found, None)):
+                raise InputError(
+                    f"{table} lists images on several sheets, {layout.grid.sheet} and "
+                    f"{other.grid.sheet}. Put them on one, or hide the sheets that do not count."
+                )
+            if not layout.body:
+                raise InputError(f"{table} has no rows below its header. List the images there.")
+            return layout._replace(places=_places(table, layout, names_file, given))
+    first = [cells for grid in grids[:1] for _, cells in grid.head()[:1]]
+    if not first:
+        raise InputError(f"{table} is empty. List each image's path and label in it.")
+    raise InputError(
+        f"{table} has no row with both an image's file and a label. It begins "
+        f"{format_list(first[0], 10)[:100]!r}. Give it the columns path and label, or if its "
+        "files lie elsewhere, name their folder in `image_folder`."
+    )
+
+
+def _like(pattern: re.Pattern[str], keys: Sequence[str]) -> list[int]:
+    return [place for place, key in enumerate(keys) if pattern.fullmatch(key)]
+
+
+def _is_image_name(cell: str) -> bool:
+    return cell.lower().endswith(EXTENSIONS)
+
+
+def _below(grid: Grid, is_header: Callable[[list[str]], bool]) -> Layout | None:
+    head = grid.head()
+    for at, (_, cells) in enumerate(head):
+        if is_header([normalise_key(cell) for cell in cells]):
+            return Layout(grid, cells, head[at + 1 :])
+    return None
+
+
+def _by_content(grid: Grid, is_file: Callable[[str], bool]) -> Layout | None:
+    """The data begin at the first row with a file and more. A row above may be their header."""
+    head = grid.head()
+    starts = (
+        at for at, (_, row) in enumerate(head) if sum(map(bool, row)) > 1 and any(map(is_file, row))
+    )
+    if (start := next(starts, None)) is None:
+        return None
+    values = {pair for _, cells in head[start:] for pair in enumerate(cells) if pair[1]}
+
+    def is_data(cells: list[str]) -> bool:
+        """A row that lacks its file or label must be reported, not taken for a header."""
+        is_repeated = any(cells == own for _, own in head[start:])
+        shares_a_value = not is_repeated and not values.isdisjoint(enumerate(cells))
+        is_named = bool(_like(_PATH_NAME, [normalise_key(cell) for cell in cells]))
+        return any(is_file(cell) or _is_image_name(cell) for cell in cells) or (
+            shares_a_value and not is_named
+        )
+
+    while start and is_data(head[start - 1][1]):
+        start -= 1
+    above = head[start - 1][1] if start else []
+    # pandas numbers unnamed columns from 0, which a label may equal.
+    if head[start][1] == [str(n) for n in range(len(head[start][1]))]:
+        above, start = head[start][1], start + 1
+    return Layout(grid, above if sum(map(bool, above)) > 1 else [], head[start:])
+
+
+def _places(
+    table: Path, layout: Layout, names_file: Callable[[str], bool], given: Mapping[str, str]
+) -> dict[str, int]:
+    keys = [normalise_key(name) for name in layout.header] or [""] * len(layout.names)
+    places = {role: _given_place(table, layout, name) for role, name in given.items()}
+    if len(set(places.values())) < len(places):
+        raise InputError("`columns` names one column twice. Give each a column of its own.")
+    for role in ROLES:
+        if role not in places and role in keys and keys.index(role) not in places.values():
+            if keys.count(role) > 1:
+                raise InputError(f"{table} has more than one column named {role}. Keep one.")
+            places[role] = keys.index(role)
+
+    def free() -> list[int]:
+        return [n for n in range(len(keys)) if n not in places.values() and layout.column(n)]
+
+    def choose(role: str, options: list[int]) -> None:
+        if len(options) > 1:
+            example = layout._replace(places={**places, role: options[0]}).setting()
+            raise InputError(
+                f"{table}: the {role}s could be in any of the columns "
+                f"{format_list((layout.names[n] for n in options), 10)}. Say which in a study "
+                f"file, as in {example}."
+            )
+        if not options:
+            raise InputError(
+                f"{table} has no column with {role}s. Its columns are "
+                f"{format_list(layout.names, 10)}. Add one, or fill it in."
+            )
+        places[role] = options[0]
+
+    if places.keys() >= {"path", "label"} and keys[places["path"]] == "path":
+        return places
+    if "path" not in places:
+        choose("path", _path_options(layout, keys, free(), names_file))
+    sides = [n for n in free() if all(map(role_of, set(layout.column(n))))]
+    if "split" not in places and len(sides) == 1:
+        places["split"] = sides[0]
+    if "label" not in places:
+        usual = [n for n in _like(_LABEL_NAME, keys) if n in free()]
+        others = [n for n in free() if not _is_index(layout, keys[n], n)]
+        choose("label", usual or [n for n in others if n not in _like(_NOTE_NAME, keys)] or others)
+    return places
+
+
+def _given_place(table: Path, layout: Layout, name: str) -> int:
+    keys = [normalise_key(own) for own in layout.names]
+    if name in layout.names:
+        return layout.names.index(name)
+    if normalise_key(name) in keys:
+        return keys.index(normalise_key(name))
+    if name.isdecimal() and 0 < int(name) <= len(keys):
+        return int(name) - 1
+    raise InputError(f"{table} has no column {name!r}. {suggest(name, layout.names)}")
+
+
+def _path_options(
+    layout: Layout, keys: list[str], options: list[int], names_file: Callable[[str], bool]
+) -> list[int]:
+    """Each test narrows the choice, unless no column passes it."""
+    tests: list[Callable[[int], bool]] = [
+        lambda n: any(map(_is_image_name, layout.column(n))),
+        lambda n: any(map(names_file, layout.column(n))),
+        lambda n: not is_mask_folder(re.sub(r"(file)?(path|name)?$", "", keys[n])),
+        lambda n: bool(_PATH_NAME.fullmatch(keys[n])),
+        lambda n: len(set(layout.column(n))) == len(layout.column(n)),
+    ]
+    for test in tests:
+        if len(options) > 1:
+            options = list(filter(test, options)) or options
+    return options
+
+
+def _is_index(layout: Layout, key: str, place: int) -> bool:
+    """Whether a column only numbers the rows."""
+    values = layout.column(place)
+    is_numbering = len(set(values)) == len(values) and all(map(str.isdigit, values))
+    is_first = place == 0 and len(layout.names) > 2
+    is_named = bool(key and (_INDEX_NAME.fullmatch(key) or _PATH_NAME.fullmatch(key)))
+    return is_numbering and (is_first or is_named)
+
+
+def _quoted(name: str) -> str:
+    return name if re.fullmatch(r"\w[\w .-]*", name) else json.dumps(name, ensure_ascii=False)
