@@ -18,7 +18,7 @@ test: .venv/test
 test-lowest:
 	$(PYTHON) -m venv --clear .venv/lowest
 	$(PYTHON) tests/lowest.py > .venv/lowest/pins.txt
-	.venv/lowest/bin/pip install --quiet --constraint .venv/lowest/pins.txt --editable . pytest pytest-xdist
+	.venv/lowest/bin/pip install --quiet --constraint .venv/lowest/pins.txt --editable . openpyxl pillow-heif pytest pytest-xdist
 	.venv/lowest/bin/pytest -n auto --dist loadfile $(addprefix tests/test_,$(addsuffix .py,$(LOWEST)))
 
 test-cluster: .venv/test

@@ -25,7 +25,7 @@ LIBRARIES = {
     "onnx": "onnx",
     "onnxruntime": "onnxruntime",
     "PIL": "pillow",
-    "pillow_heif": "pillow-heif",
+    "pi_heif": "pi-heif",
     "scipy": "scipy",
     "sklearn": "scikit-learn",
     "tifffile": "tifffile",

@@ -28,7 +28,8 @@ class Grid(NamedTuple):
     def filled(self) -> Iterator[Row]:
         """The rows that are not empty, without the spaces round their cells."""
         for number, cells in self.rows():
-            if any(stripped := [cell.strip() for cell in cells]):
+            # A table that was pasted from a web page may have Markdown's fences round it.
+            if any(stripped := list(map(str.strip, cells))) and stripped[0][:3] != "```":
                 yield number, stripped
 
     def head(self) -> list[Row]:
@@ -73,16 +74,25 @@ def _sheets(table: Path, content: bytes) -> list[Grid]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = {
-            sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            sheet.name: _values(book, sheet.name, table.suffix.lower() != ".ods")
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
         }
     except CalamineError as error:
         raise InputError(
-            f"Cannot read {table} as a workbook ({error}). Save it again as .xlsx, with no "
-            "password."
+            f"Cannot read {table} as a workbook ({error}). Save it as .xlsx, with no password."
         ) from None
     return [Grid(partial(_sheet_rows, rows), name) for name, rows in sheets.items()]
+
+
+def _values(book: Any, name: str, reports_merges: bool) -> list[list[Any]]:
+    """A sheet's values. A cell that is merged down several rows counts in each."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=reports_merges)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if reports_merges else ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _sheet_rows(rows: list[list[Any]]) -> Iterator[Row]:

@@ -153,6 +153,8 @@ class Flow:
         step = plan.publication(rule)
         target = jobs.add("published", step, key=f"{rule}-{self._run}")
         if self.snakemake.schedules:
+            for remark in inventory.remarks:
+                say(remark)
             show_classes(len(inventory.entries), inventory.counts)
             for remark in plan.remarks:
                 say(remark)
