@@ -39,6 +39,12 @@ rule models:
         flow.stamp("publish_models"),
 
 
+rule audit:
+    """Rank the images by how likely their labels are to be wrong."""
+    input:
+        flow.stamp("publish_audit"),
+
+
 include: "rules/common.smk"
 include: "rules/images.smk"
 include: "rules/words.smk"

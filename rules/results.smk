@@ -45,6 +45,38 @@ use rule step as search_index with:
     threads: 1
 
 
+# How a model tells that an image is like none of its classes.
+use rule step as novelty with:
+    input:
+        flow.reads(*ENCODED),
+    output:
+        flow.writes("novelty"),
+    group:
+        "run"
+
+
+# Rank every image by how likely its label is, from fits that did not see it.
+use rule step as suspects with:
+    input:
+        flow.reads(*ENCODED, "images", "vocabulary", "topics"),
+    output:
+        flow.writes("suspects"),
+    group:
+        "run"
+    resources:
+        **flow.needs(mb_an_image=1, most_mb=8000, seconds_an_image=0.6),
+
+
+# The likeliest mistakes, with their pictures.
+use rule step as suspects_page with:
+    input:
+        flow.reads("suspects"),
+    output:
+        flow.writes("suspects_page", ".html"),
+    group:
+        "run"
+
+
 # All the splits in one table.
 use rule step as all_splits with:
     input:
@@ -111,3 +143,12 @@ use rule publish as publish_models with:
         stamp=temp(flow.stamp("publish_models")),
     log:
         flow.path("cache/logs/publish_models.log"),
+
+
+use rule publish as publish_audit with:
+    input:
+        flow.target("publish_audit", checkpoints),
+    output:
+        stamp=temp(flow.stamp("publish_audit")),
+    log:
+        flow.path("cache/logs/publish_audit.log"),

@@ -18,6 +18,7 @@ from pictolex.models.changes import build_method
 from pictolex.models.in_memory import MemoryFit
 from pictolex.models.method import SECTIONS, kinds
 from pictolex.models.model import Model
+from pictolex.report.explain import draw_explanation
 from pictolex.tasks.classification import Classification
 from pictolex.workflow.specs import Encoder, decode
 from tests.networks import make_onnx
@@ -35,6 +36,7 @@ CASES = {
     "phrases": ("phrases", {"vocabulary": 16, "join": False}),
     "fisher": ("fisher", {"vocabulary": {"size": 4, "sample": 2000}, "join": False}),
     "network": ("deep", {"features": {"model": "edges.onnx"}, "join": {"middle": False}}),
+    "rotate": ("pyramid", {"rotate": True, "vocabulary": 16, "pouches": 8, "join": False}),
     "function": ("bow", {"features": FUNCTION, "vocabulary": 40}),
     "file": ("embedding", {"features": {"kind": "file", "path": "vectors.parquet"}}),
 }
@@ -143,6 +145,20 @@ def test_scores_are_finite_and_independent_of_the_batch(model):
 
 def test_it_learns_the_drawn_classes(model):
     assert np.mean(model.predict(UNSEEN) == KINDS * 8) > 0.5
+
+
+def test_probabilities_sum_to_1_and_agree_with_the_prediction(model):
+    probabilities = model.predict_proba(images := [*UNSEEN, *ODD])
+    np.testing.assert_allclose(probabilities.sum(1), 1)
+    assert_same(np.take(model.classes, probabilities.argmax(1)), model.predict(images))
+
+
+def test_maps_cover_any_image(model):
+    shapes = {UNSEEN[0]: (57, 64), "dot.png": (64, 64), "plain.png": (64, 64), "strip.png": (1, 64)}
+    for image, shape in shapes.items():
+        assert (maps := model.maps(image)).shape == (3, *shape)
+        assert np.isfinite(maps).all()
+        assert draw_explanation(model, Path(image))[1].startswith(model.predict([image])[0])
 
 
 def test_a_job_rebuilds_the_same_stages(model, tmp_path):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from docs.generate import PAGE, page
+from pictolex.tasks.classification import Classification
 from pictolex.workflow.inventory import take_inventory
 from pictolex.workflow.jobs import Jobs
 from pictolex.workflow.plan import Plan
@@ -42,7 +43,7 @@ def test_the_examples_run_in_the_order_of_the_pages(tmp_path):
                     "other.yaml" if (tmp_path / "study.yaml").exists() else "study.yaml"
                 )
                 file.write_text(text)
-                assert parse_study(read_study_file(file)).variants
+                assert parse_study(read_study_file(file)).compared(Classification())
             elif language == "python":
                 python += text
         call("python", "-c", python, cwd=tmp_path)

@@ -122,6 +122,6 @@ def test_retraining_leaves_no_old_table_and_keeps_the_users_files(project):
     shutil.copy(folder / "idf.parquet", folder / "old-idf.parquet")
     train(project, methods={"own": QUICK})
     assert {file.stem for file in folder.iterdir()} == {
-        *("model", "vocabulary", "pouch_vocabulary", "training", "search_index"),
+        *("model", "vocabulary", "pouch_vocabulary", "training", "search_index", "novelty"),
         *("topics-mine", "old-idf"),
     }

@@ -2,6 +2,7 @@ import pytest
 
 from pictolex.core.errors import InputError
 from pictolex.models.presets import PRESETS
+from pictolex.tasks.classification import Classification
 from pictolex.workflow.study import parse_study
 from pictolex.workflow.study_file import given_study, read_study_file
 
@@ -146,14 +147,15 @@ methods: {fisher: {features: {max_side: 99}, join: {coarse: no}, join.colour.pca
 
 
 def test_defaults(study):
-    assert [v.name for v in study("images: x").variants] == [
+    assert [v.name for v in study("images: x").compared(Classification())] == [
         "bow",
         "pouches",
         "sentences",
         "fisher",
+        "deep",
     ]
-    assert [v.name for v in study("images: x").trained()] == ["fisher"]
-    assert len(study(f"images: x\nmethods: {', '.join(PRESETS)}").variants) == 7
+    assert [v.name for v in study("images: x").trained(Classification())] == ["fisher"]
+    assert len(study(f"images: x\nmethods: {', '.join(PRESETS)}").variants) == len(PRESETS)
 
 
 def test_the_demo_leaks_into_no_other_study():

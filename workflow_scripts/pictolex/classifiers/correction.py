@@ -16,3 +16,8 @@ def corrected(scores: np.ndarray, correction: Correction | None) -> np.ndarray:
     own = {name: np.array(values, scores.dtype) for name, values in correction.items()}
     levels = scores.mean(1, keepdims=True)
     return own["scale"] * (scores - levels) + own["slope"] * levels + own["offset"]
+
+
+def corrected_factors(factors: np.ndarray, correction: Correction | None) -> np.ndarray:
+    """(classes, length) factors of the scores, as those of the corrected scores."""
+    return corrected(factors.T, correction and {**correction, "offset": [0]}).T

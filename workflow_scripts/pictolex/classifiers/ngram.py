@@ -1,17 +1,17 @@
 """One language model for each class, as a classifier."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import Field
 
-from pictolex.classifiers.correction import corrected
+from pictolex.classifiers.correction import corrected, corrected_factors
 from pictolex.core.errors import require
-from pictolex.core.folds import assign_folds, cross_validation
+from pictolex.core.folds import cross_validation, fold_masks
 from pictolex.core.records import Block, Fitted, Record, Table
-from pictolex.core.stage import Classifier, Scorer
-from pictolex.core.task import HeldOut
+from pictolex.core.stage import Classifier, Factors, Scorer, Trained
 from pictolex.core.training import Training
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     Models = Mapping[str, NgramScorer]
 
-_MOST_WORDS, _MOST_HELD_OUT, _FOLDS = 40_000_000, 3000, 5
+_MOST_WORDS, _MOST_HELD_OUT = 40_000_000, 3000
 # With more, calibration would see under three images of each class, and lose to the plain scores.
 _MOST_CALIBRATED_CLASSES = _MOST_HELD_OUT // 3
 _UNCALIBRATED = Table({"profile": np.empty(0), "coefficient_by_class": np.empty(0)})
@@ -54,38 +54,51 @@ class Ngram(Classifier):
 
     def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
         typical = np.mean([_length(record, blocks) for record in training.records(slice(20))])
-        training = training.subset(training.balanced_rows(int(_MOST_WORDS / (typical + 1))))
-        records, sizes = list(training.records()), training.class_sizes
+        used = training.balanced_rows(int(_MOST_WORDS / (typical + 1)))
+        training = training.subset(used)
+        records = list(training.records())
         calibrates = self.calibrate and len(training.classes) <= _MOST_CALIBRATED_CLASSES
-        if rule == "calibration":
-            return self._calibration(training, blocks, records) if calibrates else _UNCALIBRATED
+        if rule == "training":
+            table = self._models_table(training, blocks, records, is_last=not calibrates)
+        elif calibrates:
+            table = self._calibration(training, blocks, records)
+        else:
+            return _UNCALIBRATED
+        own = table.held_out
+        return replace(table, held_out=own and own._replace(rows=used[own.rows]))
 
+    def _models_table(
+        self, training: Training, blocks: Sequence[Block], records: Sequence[Record], is_last: bool
+    ) -> Trained:
+        """Unless `is_last`, the calibration makes the final scores, and so the held-out ones."""
         models = self._fit_models(training, blocks, records, np.arange(len(training)))
         parts, notes = zip(*(own.to_table() for own in models.values()), strict=True)
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         lengths = [len(part["count"]) for part in parts]
         columns["block_index"] = np.repeat(np.arange(len(blocks), dtype=np.int32), lengths)
-        correction = {}
-        if self.balanced and training.task.needs_correction(sizes) and not calibrates:
+        correction, held_out = {}, None
+        if is_last:
             folds = cross_validation(training.strata, training.groups)
             rows, scores = self._held_out(training, blocks, records, folds, _mean_score)
             worded = np.array([_length(records[row], blocks) > 0 for row in rows], bool)
-            held_out = HeldOut(scores[worded], training.targets[rows[worded]])
-            correction = training.task.correction(held_out, sizes)
-        return Table(
-            columns, {"blocks": dict(zip(models, notes, strict=True)), "correction": correction}
-        )
+            scores = scores[worded].reshape(-1, len(training.classes))
+            held_out, sizes = training.held_out(rows[worded], scores), training.class_sizes
+            if self.balanced and training.task.needs_correction(sizes):
+                correction = training.task.correction(held_out, sizes)
+                held_out = held_out._replace(scores=corrected(scores, correction))
+        by_block = dict(zip(models, notes, strict=True))
+        return Trained(columns, {"blocks": by_block, "correction": correction}, held_out)
 
     def _calibration(
         self, training: Training, blocks: Sequence[Block], records: Sequence[Record]
-    ) -> Table:
+    ) -> Trained:
         from pictolex.classifiers.language.calibration import fit_calibration
 
         # Every class needs a profile, so even a class's only image is held out.
-        assigned = assign_folds(training.strata, training.groups, _FOLDS)
-        folds = [assigned == fold for fold in np.unique(assigned)]
+        folds = fold_masks(training.strata, training.groups)
         rows, profiles = self._held_out(training, blocks, records, folds, _profile)
-        return Table(*fit_calibration(profiles, training.subset(rows), self.balanced))
+        columns, notes, held_out = fit_calibration(profiles, training.subset(rows), self.balanced)
+        return Trained(columns, notes, held_out._replace(rows=rows[held_out.rows]))
 
     def _held_out(
         self,
@@ -149,6 +162,18 @@ class Ngram(Classifier):
 
         score = calibrated(calibration.columns, calibration.notes)
         return lambda records: score(np.array([_profile(models, record) for record in records]))
+
+    def factors(self, fitted: Fitted, blocks: Sequence[Block]) -> Factors:
+        """Each word's share of the models' own scores. A calibration is not a sum over words."""
+        table = fitted["training"]
+        models = dict(zip(blocks, self.scorers(table, blocks), strict=True))
+
+        def factors(record: Record, block: Block) -> np.ndarray:
+            scores = models[block].word_scores(record[block.name])
+            shares = scores / (max(scores.shape[1], 1) * len(blocks))
+            return corrected_factors(shares, table.notes.get("correction"))
+
+        return factors
 
 
 def _mean_score(models: "Models", record: Record) -> np.ndarray:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from pictolex.classifiers.correction import Correction, corrected
+from pictolex.classifiers.correction import Correction, corrected, corrected_factors
 from pictolex.core.errors import require, suggest
 from pictolex.core.folds import validation_rows
 from pictolex.core.records import Block, Fitted, Record, Table
-from pictolex.core.stage import Classifier, Scorer
+from pictolex.core.stage import Classifier, Factors, Scorer, Trained
 from pictolex.core.task import HeldOut
 from pictolex.core.training import Training
 
@@ -77,7 +77,7 @@ class KernelMachine(Classifier):
         matrices = machines.KernelMatrices(vectors, tags, self.kernel)
         problem = partial(matrices.problem, machines.Examples.of(some, self.balanced))
         grid = self._grid(tags.values(), matrices.typical_size())
-        notes = cross_validate(self.solver(), problem, grid, some, self.balanced)
+        notes, held_out = cross_validate(self.solver(), problem, grid, some, self.balanced)
         choice = notes["chosen"]
         if at_once:
             weights = machines.block_weights(tags, choice)
@@ -86,7 +86,7 @@ class KernelMachine(Classifier):
             )
         else:
             del vectors, matrices, problem
-            machine, notes["correction"] = self._fit_in_passes(
+            machine, notes["correction"], held_out = self._fit_in_passes(
                 training, blocks, choice, min(_BATCH, room)
             )
 
@@ -98,12 +98,12 @@ class KernelMachine(Classifier):
                 zip(block.columns, machine.support_vectors[block.name].columns(), strict=True)
             )
         notes |= {"block_weights": machine.weights, "bias": machine.bias.tolist()}
-        return Table(columns, notes)
+        return Trained(columns, notes, held_out)
 
     def _fit_in_passes(
         self, training: Training, blocks: Sequence[Block], choice: dict[str, float], batch: int
-    ) -> tuple["Machine", Correction]:
-        """With uneven classes, the first passes hold some images out, to fit the correction on."""
+    ) -> tuple["Machine", Correction, HeldOut]:
+        """The first passes hold some images out, for the correction and for the task."""
         from pictolex.classifiers.machines.machine import BlockDescent, Examples
         from pictolex.compute.threads import spans
 
@@ -118,33 +118,46 @@ class KernelMachine(Classifier):
             self.solver(), Examples.of(training, self.balanced), tags, choice, self.kernel
         )
         held = validation_rows(training.strata, training.groups, _CHOOSING)
-        held &= self.balanced and training.task.needs_correction(sizes)
-        for _ in range(_PASSES):
+        corrects = self.balanced and training.task.needs_correction(sizes)
+        # A correction is only as good as the solution that it is fitted to.
+        for _ in range(_PASSES if corrects else _PASSES - _LATE_PASSES):
             machine = descent.run_pass(batches(~held))
-        if not held.any():
-            return machine, {}
-        score = machine.scorer()
-        scores = np.concatenate([score(vectors) for _, vectors in batches(held)])
+        score, none = machine.scorer(), np.empty((0, len(sizes)), np.float32)
+        scores = np.concatenate([none, *(score(vectors) for _, vectors in batches(held))])
         for _ in range(_LATE_PASSES):
             machine = descent.run_pass(batches(np.ones_like(held)))
-        return machine, training.task.correction(HeldOut(scores, training.targets[held]), sizes)
+        held_out = training.held_out(np.flatnonzero(held), scores)
+        correction = training.task.correction(held_out, sizes) if corrects else {}
+        return machine, correction, held_out._replace(scores=corrected(scores, correction))
 
     def prepare(self, fitted: Fitted, blocks: Sequence[Block]) -> Scorer:
+        score = self._machine(fitted["training"], blocks).scorer()
+        correction = fitted["training"].notes.get("correction")
+        return lambda records: corrected(
+            score(vectors_of(records, len(records), blocks)), correction
+        )
+
+    def factors(self, fitted: Fitted, blocks: Sequence[Block]) -> Factors:
+        machine = self._machine(fitted["training"], blocks)
+        correction = fitted["training"].notes.get("correction")
+
+        def factors(record: Record, block: Block) -> np.ndarray | None:
+            if block.name not in machine.weights:
+                return None
+            vector = vectors_of([record], 1, [block])[block.name]
+            return corrected_factors(machine.factors(block.name, vector), correction)
+
+        return factors
+
+    def _machine(self, table: Table, blocks: Sequence[Block]) -> "Machine":
         from pictolex.classifiers.machines.machine import Machine
 
-        table = fitted["training"]
-        weights, coefficients = (
-            table.notes["block_weights"],
-            table.columns.get("coefficient_by_class"),
-        )
-        support_vectors = _vectors(
-            table.columns, self._support_blocks(blocks, weights, coefficients is None)
-        )
+        weights = table.notes["block_weights"]
+        coefficients = table.columns.get("coefficient_by_class")
+        support_blocks = self._support_blocks(blocks, weights, coefficients is None)
+        support_vectors = _vectors(table.columns, support_blocks)
         bias = np.array(table.notes["bias"], np.float32)
-        score = Machine(self.kernel, support_vectors, weights, coefficients, bias).scorer()
-        return lambda records: corrected(
-            score(vectors_of(records, len(records), blocks)), table.notes.get("correction")
-        )
+        return Machine(self.kernel, support_vectors, weights, coefficients, bias)
 
     def _support_blocks(
         self, blocks: Sequence[Block], weights: Mapping[str, float], linear: bool

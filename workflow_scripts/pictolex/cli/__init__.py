@@ -11,11 +11,23 @@ from pathlib import Path
 from pictolex import __version__
 from pictolex.core.errors import InputError, describe
 
+_WORKFLOWS = ("run", "train", "audit")
+
 
 def _positive(text: str) -> int:
     if not text.isdigit() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def _probability(text: str) -> float:
+    try:
+        value = float(text.removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+    except ValueError:
+        value = -1
+    if not 0 <= value <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a probability, such as 0.9 or 90%")
+    return value
 
 
 def _cores(text: str) -> int | None:
@@ -36,12 +48,14 @@ def build_parser() -> argparse.ArgumentParser:
     epilog = "Options after -- go to Snakemake: -n plans only, -p shows every job."
     run = command("run", "compare methods on labelled images", epilog=epilog)
     train = command("train", "fit a model on labelled images", epilog=epilog)
-    for own in run, train:
+    audit = command("audit", "find the labels that are likeliest to be wrong", epilog=epilog)
+    for own in run, train, audit:
         own.add_argument("images", nargs="?", help="class folders, a table, demo or caltech101")
         own.add_argument("--config", type=Path, metavar="FILE", help="a study file")
         own.add_argument("--out", metavar="DIR", help="the results folder (default: results)")
         own.add_argument("--profile", metavar="NAME", help="slurm, local, or a Snakemake profile")
-    train.add_argument("--method", metavar="NAME", help="a method of the study, or a preset")
+    for own in train, audit:
+        own.add_argument("--method", metavar="NAME", help="a method of the study, or a preset")
 
     predict = command("predict", "label images with a model")
     explain = command("explain", "draw what a model sees in one image")
@@ -54,6 +68,13 @@ def build_parser() -> argparse.ArgumentParser:
     for name, verb in ("include", "use only"), ("exclude", "leave out"):
         summary = f"{verb} the folders' files that match"
         predict.add_argument(f"--{name}", action="append", default=[], metavar="GLOB", help=summary)
+    for name, kind, value, summary in (
+        ("top", _positive, "K", "list each image's K likeliest classes"),
+        ("min-probability", _probability, "P", "mark less likely predictions as unsure"),
+        ("sort-into", Path, "DIR", "copy each image into a folder named after its class"),
+        ("maps", Path, "DIR", "write each image's maps, as a picture and as an array"),
+    ):
+        predict.add_argument(f"--{name}", type=kind, metavar=value, help=summary)
     for own in explain, search:
         own.add_argument("image", type=Path)
     search.add_argument(
@@ -64,7 +85,7 @@ def build_parser() -> argparse.ArgumentParser:
     explain.add_argument("--out", type=Path, metavar="FILE.png", help="default: NAME-explained.png")
     for own in predict, explain, search:
         own.add_argument("--force", action="store_true", help="replace --out, whatever it holds")
-    for own in run, train, predict:
+    for own in run, train, audit, predict:
         own.add_argument("--cores", type=_cores, metavar="N", help="default: all")
 
     clean = command("clean", "show the cache's size, and free what is not needed")
@@ -83,11 +104,11 @@ def build_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A mistake in the input ends with its message alone."""
     words = list(sys.argv[1:] if arguments is None else arguments)
-    cut = words.index("--") if "--" in words and words[0] in ("run", "train") else len(words)
+    cut = words.index("--") if "--" in words and words[0] in _WORKFLOWS else len(words)
     options = build_parser().parse_args(words[:cut] or ["--help"])
     options.for_snakemake = words[cut + 1 :]
     logging.getLogger("pictolex").addHandler(logging.StreamHandler())
-    module = "run" if options.command == "train" else options.command
+    module = "run" if options.command in _WORKFLOWS else options.command
     try:
         return import_module(f"pictolex.cli.{module}").main(options) or 0
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.

@@ -14,6 +14,7 @@ from pictolex.workflow import results
 from pictolex.workflow.inventory import NAMED_SETS, take_inventory
 from pictolex.workflow.jobs import Jobs
 from pictolex.workflow.plan import Plan, add_dataset, add_libraries
+from pictolex.workflow.steps.audit import TABLE as SUSPECTS
 from pictolex.workflow.study import Study, parse_study
 from pictolex.workflow.study_file import given_study
 
@@ -80,9 +81,8 @@ def _needed(study: Study, out: Path) -> set[str]:
             if not source.is_dir():
                 continue
         plan = Plan(study, take_inventory(study, source, out, remember=False), jobs)
-        ends = [
-            jobs.add("published", plan.publication(own)) for own in ("publish", "publish_models")
-        ]
+        rules = ["publish", "publish_models", *["publish_audit"] * (out / SUSPECTS).exists()]
+        ends = [jobs.add("published", plan.publication(rule)) for rule in rules]
         keys |= {jobs[output].key for output in jobs.with_ancestors(ends)}
         keys.add(Path(plan.inventory.listing.name).stem)
     return keys

@@ -19,15 +19,20 @@ from pictolex.core.files import replacing
 Row = Sequence[Any]
 TABLES = (".csv", ".parquet")
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![0-9.]*\Z)")  # The labels -1 and + are no formulas.
-_ALIGNED_BY = 200
+_ALIGNED_BY, _LONGEST_HEADER = 200, 200_000
 
 
 def check_target(
-    path: Path | None, endings: Sequence[str], force: bool, columns: Sequence[str] = ()
+    path: Path | None,
+    endings: Sequence[str],
+    force: bool,
+    columns: Sequence[str] = (),
+    optional: str = "",
 ) -> None:
     """Refuse, before any work, a file that we cannot write, or that may be the user's.
 
-    A picture with our name in its metadata, or a table with exactly our `columns`, is ours.
+    A picture with our name in its metadata, is ours. So is a table with our `columns`, and after
+    them only names that match the pattern `optional`.
     """
     if path is None:
         return
@@ -35,32 +40,47 @@ def check_target(
         raise InputError(
             f"Cannot write {path}. Give --out a file that ends in {' or '.join(endings)}."
         )
-    if path.exists() and not force and not _is_ours(path, list(columns)):
+    if path.exists() and not force and not _is_ours(path, list(columns), optional):
         raise InputError(
             f"{path} exists already. Choose another --out, or add --force to replace it."
         )
 
 
-def _is_ours(path: Path, columns: list[str]) -> bool:
+def _is_ours(path: Path, columns: list[str], optional: str) -> bool:
+    if path.suffix.lower() == ".png":
+        return is_our_picture(path)
     try:
-        if path.suffix.lower() == ".png":
-            with Image.open(path) as picture:
-                return picture.info.get("Software") == "pictolex"
-        if path.suffix.lower() == ".parquet":
-            with path.open("rb") as file:
-                return pq.read_schema(file).names == columns
         with path.open("rb") as file:
-            return file.readline(200).rstrip() == ",".join(columns).encode()
+            if path.suffix.lower() == ".parquet":
+                names = pq.read_schema(file).names
+            else:
+                names = file.readline(_LONGEST_HEADER).rstrip().decode(errors="replace").split(",")
     except (OSError, pa.ArrowException):
+        return False
+    first, rest = names[: len(columns)], names[len(columns) :]
+    return first == columns and all(name and re.fullmatch(optional, name) for name in rest)
+
+
+def is_our_picture(path: Path) -> bool:
+    """Whether `save_picture` wrote a file."""
+    try:
+        with Image.open(path) as picture:
+            return picture.info.get("Software") == "pictolex"
+    except OSError:
         return False
 
 
-def write_picture(picture: Image.Image, path: Path) -> None:
+def save_picture(picture: Image.Image, path: Path) -> None:
     """Save a signed PNG."""
     signature = PngImagePlugin.PngInfo()
     signature.add_text("Software", "pictolex")
     with replacing(path) as temporary:
         picture.save(temporary, "PNG", pnginfo=signature, compress_level=3)
+
+
+def write_picture(picture: Image.Image, path: Path) -> None:
+    """Save it, and say so."""
+    save_picture(picture, path)
     print(f"Wrote {path}", file=sys.stderr)
 
 

@@ -1,4 +1,4 @@
-"""`run` and `train`: launchers of the Snakefile."""
+"""`run`, `train` and `audit`: launchers of the Snakefile."""
 
 import argparse
 import os
@@ -9,6 +9,7 @@ from pictolex import snakefile
 from pictolex.core.files import write_json
 from pictolex.workflow import results, warm
 
+_TARGETS = {"run": "all", "train": "models", "audit": "audit"}
 _OPTIONS = (
     *("--scheduler", "greedy"),
     # Snakemake's lock and metadata are not needed: we have a lock of our own, write files
@@ -33,7 +34,7 @@ def main(options: argparse.Namespace) -> None:
     study = parse_study(given)
     only = getattr(options, "method", None)
     if only:
-        study.trained(only)
+        study.named(only)
     out = Path(study.out).expanduser().resolve()
     images = (
         study.images if study.images in NAMED_SETS else Path(study.images).expanduser().absolute()
@@ -47,7 +48,7 @@ def main(options: argparse.Namespace) -> None:
     frozen = out / "cache/study.json"
     write_json(frozen, overlaid([given, {"images": str(images), "out": str(out), LAUNCH: launch}]))
 
-    arguments = ["all" if options.command == "run" else "models"]
+    arguments = [_TARGETS[options.command]]
     arguments += ["--snakefile", snakefile(), "--directory", str(out), "--configfile", str(frozen)]
     if options.profile:
         packaged = Path(snakefile()).parent / "profiles" / options.profile

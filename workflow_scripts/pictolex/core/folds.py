@@ -35,6 +35,12 @@ def can_hold_out(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return ~np.isin(groups, owners[np.bincount(classes)[classes] == 1])
 
 
+def fold_masks(labels: np.ndarray, groups: np.ndarray, folds: int = 5) -> list[np.ndarray]:
+    """For each fold, the mask of the rows that it holds out: together, all of them."""
+    assigned = assign_folds(labels, groups, folds)
+    return [assigned == fold for fold in np.unique(assigned)]
+
+
 def cross_validation(labels: np.ndarray, groups: np.ndarray, folds: int = 5) -> list[np.ndarray]:
     """For each fold, the mask of the rows that it holds out: together, those of `can_hold_out`."""
     assigned = np.where(can_hold_out(labels, groups), assign_folds(labels, groups, folds), -1)

@@ -14,9 +14,14 @@ Columns = dict[str, np.ndarray]
 """Several images' columns, with one row for each image."""
 
 PLACES = ("x", "y", "width", "height")
-"""The columns that say where an image's regions lie."""
+"""The columns that say where an image's regions lie.
+
+With `rotate` there is also `turns`: the quarter turns, anticlockwise, of the view that a region is
+of. `x` and `y` are then places in that view, and `width` and `height` those of the upright one.
+"""
 MASKS = ("distinct", "telling")
 """The filters' columns, which are false for a region that is dropped."""
+_VIEW_SPACING = 2.0**16  # Pixels: more than any described image has.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,5 +71,24 @@ def kept(record: Record) -> np.ndarray | slice:
 
 
 def relative_places(record: Record, regions: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-    """Where some regions lie, as shares of the image's width and height."""
-    return record["x"][regions] / record["width"], record["y"][regions] / record["height"]
+    """Where some regions lie, as shares of the width and height of their views."""
+    width, height = record["width"], record["height"]
+    if "turns" in record:
+        is_sideways, sides = record["turns"][regions] % 2, np.array([width, height], np.float32)
+        width, height = sides[is_sideways], sides[1 - is_sideways]
+    return record["x"][regions] / width, record["y"][regions] / height
+
+
+def places_apart(record: Record) -> np.ndarray:
+    """The regions' (n, 2) centres, with views side by side so that no two of them are near."""
+    xy = np.column_stack([record["x"], record["y"]])
+    if "turns" in record:
+        return xy + record["turns"][:, None] * [_VIEW_SPACING, 0.0]
+    return xy
+
+
+def sum_by_bin(shares: np.ndarray, bins: np.ndarray, regions: np.ndarray | slice) -> np.ndarray:
+    """Some regions' (n, classes) shares as (bins, classes) sums. `bins` has every region's."""
+    sums = np.zeros((bins.max(initial=-1) + 1, shares.shape[1]), np.float32)
+    np.add.at(sums, bins[regions], shares)
+    return sums

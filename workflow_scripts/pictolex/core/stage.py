@@ -13,10 +13,21 @@ import numpy as np
 
 from pictolex.core.records import MASKS, Block, Fitted, Record, Table, Transform
 from pictolex.core.settings import Settings
+from pictolex.core.task import HeldOut
 from pictolex.core.training import Training
 
 Scorer = Callable[[Sequence[Record]], np.ndarray]
 """A function from encoded images to their (images, classes) scores."""
+Factors = Callable[[Record, Block], np.ndarray | None]
+"""For one encoded image, the (classes, length) factors by which a block's numbers enter its scores.
+
+Each word of a block of sentences counts as the number 1. A block that is not used gives None.
+"""
+FactorsByName = Callable[[str], np.ndarray | None]
+"""The same, for the blocks of one image and one encoding."""
+Attribute = Callable[[Record, FactorsByName, np.ndarray], np.ndarray | None]
+"""From the columns that an encoding needs, its blocks' factors, and a bin for each region: the
+(bins, classes) sums of what the regions add to the scores. None if no block is used."""
 Upstream = frozenset[str]
 """The names of the columns, tables and facts of the stages before this one."""
 
@@ -98,6 +109,17 @@ class Encoding(Stage):
 
     kind: str
 
+    def attribution(self, fitted: Fitted) -> Attribute | None:
+        """The function that shares scores out among regions, if the encoding is made of them."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Trained(Table):
+    """A classifier's table, with any held-out scores that fitting it gave. Those are not stored."""
+
+    held_out: HeldOut | None = None
+
 
 class Classifier(Settings):
     """The end of a method: from blocks to one score for each class."""
@@ -114,14 +136,27 @@ class Classifier(Settings):
         return ("training",)
 
     def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
-        """Learn one table from the training images' blocks."""
+        """Learn one table from the training images' blocks.
+
+        The task needs held-out scores. Unless a `Trained` table brings them, `fit` is called again
+        for each of some folds.
+        """
         raise NotImplementedError
 
     def prepare(self, fitted: Fitted, blocks: Sequence[Block]) -> Scorer:
         """The function that scores images. No image's scores may depend on another image."""
         raise NotImplementedError
 
+    def factors(self, fitted: Fitted, blocks: Sequence[Block]) -> Factors | None:
+        """What maps are made from. Without it, they are made by blurring parts of the image."""
+        return None
+
 
 def masks(upstream: Upstream) -> tuple[str, ...]:
     """The columns of the filters that are switched on."""
     return tuple(mask for mask in MASKS if mask in upstream)
+
+
+def turns(upstream: Upstream) -> tuple[str, ...]:
+    """The column that tells views apart, if there are several. It belongs with `x` and `y`."""
+    return ("turns",) if "turns" in upstream else ()

@@ -1,12 +1,15 @@
 """The contract of a task: all that depends on what the labels mean."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from pictolex.core.records import Columns
 from pictolex.core.settings import Settings
+
+if TYPE_CHECKING:
+    from pictolex.core.training import Training
 
 
 class Evaluation(NamedTuple):
@@ -21,20 +24,34 @@ class Evaluation(NamedTuple):
 
 
 class HeldOut(NamedTuple):
-    """Some training images' (images, classes) scores, from fits that did not see them."""
+    """Some training images' (images, classes) scores, from fits that did not see their groups."""
 
     scores: np.ndarray
     targets: np.ndarray
+    rows: np.ndarray
+    """Their places among the training images."""
+
+
+Calibration = Mapping[str, Any]
+"""What a task learns from held-out scores, as JSON's types. A format 1 model's is empty."""
 
 
 class Task(Settings):
     """How to split the images, what to fit on, how scores become decisions, and the metrics."""
 
     kind: str
+    meaning: ClassVar[str]
+    """What the task is, in a few words for the screen."""
     headline: ClassVar[str]
     """The metric by which methods are ranked."""
     title: ClassVar[str]
     """That metric in words."""
+    compared: ClassVar[tuple[str, ...]]
+    """The presets that a study without `methods` compares."""
+    trained: ClassVar[str]
+    """The preset that such a study trains."""
+    flags_novelty: ClassVar[bool] = True
+    """Whether its models say that an image is like none of the classes."""
 
     def check(self, labels: Sequence[str], sides: Sequence[str]) -> None:
         """Raise unless files with these labels, and these sides if ready-made, suit the task."""
@@ -80,9 +97,27 @@ class Task(Settings):
         """What cross-validation maximises."""
         raise NotImplementedError
 
-    def decide(self, scores: np.ndarray, classes: Sequence[str]) -> Columns:
-        """`predicted` and `score`, from (images, classes) scores."""
+    def calibrate(self, held_out: HeldOut, sizes: np.ndarray) -> Calibration:
+        """How to turn scores into probabilities and decisions. `sizes` counts each stratum."""
         raise NotImplementedError
+
+    def probabilities(self, scores: np.ndarray, calibration: Calibration) -> np.ndarray:
+        """(images, classes): how likely each image is to have each class."""
+        raise NotImplementedError
+
+    def decide(
+        self, scores: np.ndarray, classes: Sequence[str], calibration: Calibration
+    ) -> Columns:
+        """`predicted`, `score` and, given a calibration, `probability`."""
+        raise NotImplementedError
+
+    def audit(self, held_out: HeldOut, training: "Training") -> Columns:
+        """From all the images' scores: `suggested`, and the `probability` of the given label."""
+        raise NotImplementedError
+
+    def maps(self, evidence: np.ndarray) -> np.ndarray:
+        """Where each class is, from the (classes, rows, columns) shares of an image's scores."""
+        return evidence
 
     def evaluate(self, predictions: Mapping[str, np.ndarray], classes: Sequence[str]) -> Evaluation:
         """From rows of a prediction table."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from pictolex.core.folds import rank_in_class
 from pictolex.core.records import Fitted, Record
-from pictolex.core.task import Task
+from pictolex.core.task import HeldOut, Task
 
 
 def _nothing(images: Sequence[str]) -> Iterator[Record]:
@@ -58,6 +58,10 @@ class Training:
         return replace(
             self, images=self.images[rows], labels=self.labels[rows], groups=self.groups[rows]
         )
+
+    def held_out(self, rows: np.ndarray, scores: np.ndarray) -> HeldOut:
+        """The held-out scores of some rows, given as numbers, with those rows' targets."""
+        return HeldOut(scores, self.targets[rows], rows)
 
     def balanced_rows(self, most: int) -> np.ndarray:
         """Up to `most` rows, but one of every class, taken from the classes in turn."""

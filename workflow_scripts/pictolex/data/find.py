@@ -87,13 +87,17 @@ def find_images(
 
 
 def walk_images(
-    paths: Sequence[Path], *, include: Sequence[str] = (), exclude: Sequence[str] = ()
+    paths: Sequence[Path],
+    *,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    skip: Sequence[Path] = (),
 ) -> Iterator[Path]:
     """The images under each folder in `paths`. Any other path counts, even if missing."""
     wanted = selector(include, exclude)
     for path in paths:
         if path.is_dir():
-            yield from (path / found for found in walk(path) if wanted(found))
+            yield from (path / found for found in walk(path, skip) if wanted(found))
         else:
             yield path
 

@@ -2,10 +2,12 @@
 
 from typing import Literal
 
+import numpy as np
+
 from pictolex.core.errors import require
-from pictolex.core.records import Fitted, Record, Transform, kept
-from pictolex.core.stage import Upstream, Wiring, masks
-from pictolex.encoding.pooled import Pooled, power_normalised
+from pictolex.core.records import Fitted, Record
+from pictolex.core.stage import Upstream, Wiring
+from pictolex.encoding.pooled import Index, Pooled, Sums
 from pictolex.vocabulary.words import from_bytes, mirror_of
 
 
@@ -20,27 +22,23 @@ class Fisher(Pooled):
         require("mixture" in upstream, "Fisher vectors need vocabulary.kind to be mixture.")
         return Wiring(
             rule="encoding",
-            needs=("descriptors", *self.places, *masks(upstream)),
+            needs=("descriptors", *self.region_columns(upstream)),
             tables=("vocabulary",),
             blocks=tuple(self.byte_blocks("fisher", upstream)),
         )
 
-    def prepare(self, fitted: Fitted) -> Transform:
+    def sums(self, fitted: Fitted) -> list[Sums]:
         from pictolex.encoding.algorithms.fisher import fisher_mirror, fisher_sums
-        from pictolex.encoding.algorithms.pyramid import SpatialPyramid
         from pictolex.vocabulary.algorithms.mixture import Mixture
 
-        table, layout = fitted["vocabulary"], SpatialPyramid(self.layout)
+        table = fitted["vocabulary"]
         mixture = Mixture(*(table.columns[name] for name in ("weight", "mean", "variance")))
         mirror = fisher_mirror(flip) if (flip := mirror_of(table.notes)) else None
 
-        def transform(record: Record) -> Record:
-            points = record["descriptors"][regions := kept(record)]
-            cells = self.cells(layout, record, regions, len(points))
-            sums = fisher_sums(mixture, points, cells, layout.cell_count)
-            return power_normalised("fisher", layout, sums, bool(mirror), mirror, self.per_word)
+        def add(record: Record, regions: Index, cells: np.ndarray, count: int) -> np.ndarray:
+            return fisher_sums(mixture, record["descriptors"][regions], cells, count)
 
-        return transform
+        return [Sums("fisher", add, per_word=self.per_word, paired=bool(mirror), mirror=mirror)]
 
 
 class Vlad(Pooled):
@@ -56,23 +54,20 @@ class Vlad(Pooled):
         )
         return Wiring(
             rule="encoding",
-            needs=("descriptors", "words", *self.places, *masks(upstream)),
+            needs=("descriptors", "words", *self.region_columns(upstream)),
             tables=("vocabulary",),
             blocks=tuple(self.byte_blocks("vlad", upstream)),
         )
 
-    def prepare(self, fitted: Fitted) -> Transform:
+    def sums(self, fitted: Fitted) -> list[Sums]:
         from pictolex.encoding.algorithms.fisher import vlad_sums
-        from pictolex.encoding.algorithms.pyramid import SpatialPyramid
 
-        table, layout = fitted["vocabulary"], SpatialPyramid(self.layout)
+        table = fitted["vocabulary"]
         centres = from_bytes(table.columns["centre"], table.notes["byte_scale"])
         mirror = mirror_of(table.notes)
 
-        def transform(record: Record) -> Record:
-            points = record["descriptors"][regions := kept(record)]
-            cells = self.cells(layout, record, regions, len(points))
-            sums = vlad_sums(centres, points, record["words"][regions], cells, layout.cell_count)
-            return power_normalised("vlad", layout, sums, bool(mirror), mirror, self.per_word)
+        def add(record: Record, regions: Index, cells: np.ndarray, count: int) -> np.ndarray:
+            points, words = record["descriptors"][regions], record["words"][regions]
+            return vlad_sums(centres, points, words, cells, count)
 
-        return transform
+        return [Sums("vlad", add, per_word=self.per_word, paired=bool(mirror), mirror=mirror)]

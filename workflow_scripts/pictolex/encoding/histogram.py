@@ -1,13 +1,14 @@
 """Bags of words and of pouches."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from pictolex.core.errors import require
-from pictolex.core.records import Block, Fitted, Record, Transform, kept
-from pictolex.core.stage import Upstream, Wiring, masks
-from pictolex.encoding.pooled import Pooled, power_normalised
+from pictolex.core.records import Block, Fitted, Record
+from pictolex.core.stage import Upstream, Wiring
+from pictolex.encoding.pooled import Index, Normalisation, Pooled, Sums
 
 _VOCABULARIES = {"words": "vocabulary", "pouches": "pouch_vocabulary"}
 
@@ -16,7 +17,7 @@ class Histogram(Pooled):
     """How often each word, and each pouch, occurs in each part of the image."""
 
     kind: Literal["histogram"] = "histogram"
-    normalise: Literal["sum", "root", "fourth-root"] = "sum"
+    normalise: Normalisation = "sum"
     """`sum`: shares that sum to 1. The roots, scaled to length 1, are for linear classifiers."""
 
     def wiring(self, upstream: Upstream) -> Wiring:
@@ -35,33 +36,22 @@ class Histogram(Pooled):
         windows = ("pouch_regions",) if "pouches" in counted else ()
         return Wiring(
             rule="encoding",
-            needs=(*counted, *windows, *self.places, *masks(upstream)),
+            needs=(*counted, *windows, *self.region_columns(upstream)),
             tables=tuple(_VOCABULARIES[name] for name in counted),
             blocks=tuple(blocks),
         )
 
-    def prepare(self, fitted: Fitted) -> Transform:
-        from pictolex.encoding.algorithms.pyramid import SpatialPyramid
+    def sums(self, fitted: Fitted) -> list[Sums]:
+        paired = bool(fitted["vocabulary"].notes["mirror"])
+        return [
+            Sums(name, partial(_counts, name, size), self.normalise, paired=paired)
+            for name, table in _VOCABULARIES.items()
+            if table in fitted and (size := fitted[table].notes["size"])
+        ]
 
-        layout, paired = SpatialPyramid(self.layout), bool(fitted["vocabulary"].notes["mirror"])
-        sizes = {
-            n: fitted[table].notes["size"] for n, table in _VOCABULARIES.items() if table in fitted
-        }
 
-        def transform(record: Record) -> Record:
-            columns: Record = {}
-            for name, size in sizes.items():
-                regions = kept(record) if name == "words" else record["pouch_regions"]
-                ids = record[name][regions] if name == "words" else record[name]
-                slots = self.cells(layout, record, regions, len(ids)) * size + ids
-                counts = np.bincount(slots, minlength=layout.cell_count * size).astype(np.float32)
-                counts = counts.reshape(-1, size, 1)
-                if self.normalise != "sum":
-                    twice = self.normalise == "fourth-root"
-                    columns |= power_normalised(name, layout, counts, paired, root_twice=twice)
-                    continue
-                for grid in layout.shapes:
-                    columns[f"{name}_{grid}"] = layout.pool(grid, counts).ravel() / max(len(ids), 1)
-            return columns
-
-        return transform
+def _counts(
+    name: str, size: int, record: Record, items: Index, cells: np.ndarray, count: int
+) -> np.ndarray:
+    counts = np.bincount(cells * size + record[name][items], minlength=count * size)
+    return counts.astype(np.float32).reshape(count, size, 1)

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from pictolex.core.errors import InputError
-from pictolex.core.records import Fitted, Record, Table, Transform, kept
-from pictolex.core.stage import Stage, Upstream, Wiring, masks
+from pictolex.core.records import Fitted, Record, Table, Transform, kept, places_apart
+from pictolex.core.stage import Stage, Upstream, Wiring, masks, turns
 from pictolex.core.training import Training
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ class Pouches(Stage):
         if not self.size:
             return None
         whole_grid = "grids" in upstream and not masks(upstream)
-        needs = ("words", "grids") if whole_grid else ("words", "x", "y", *masks(upstream))
+        scattered = ("x", "y", *turns(upstream), *masks(upstream))
+        needs = ("words", "grids") if whole_grid else ("words", *scattered)
         return Wiring(
             needs=needs,
             gives=("pouches", "pouch_regions"),
@@ -120,6 +121,6 @@ class Pouches(Stage):
             middles, members, sizes = grid_members(list(self._grids(record)), choose)
             return middles, record["words"][members], sizes
         regions = np.arange(len(record["words"]))[kept(record)]
-        xy, chosen = np.column_stack([record["x"], record["y"]])[regions], choose(len(regions))
+        xy, chosen = places_apart(record)[regions], choose(len(regions))
         members, sizes = neighbours(xy, xy[chosen], self.window / 2)
         return regions[chosen], record["words"][regions[members]], sizes

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from pictolex.core.errors import require
-from pictolex.core.records import Block, Fitted, Record, Table, Transform, kept
-from pictolex.core.stage import Encoding, Upstream, Wiring, masks
+from pictolex.core.records import Block, Fitted, Record, Table, Transform, kept, sum_by_bin
+from pictolex.core.stage import Attribute, Encoding, FactorsByName, Upstream, Wiring, masks
 from pictolex.core.training import Training
 
 
@@ -48,3 +48,17 @@ class TfIdf(Encoding):
             return {"tfidf": weights, "tfidf_words": words, "tfidf_length": len(idf)}
 
         return transform
+
+    def attribution(self, fitted: Fitted) -> Attribute:
+        encode = self.prepare(fitted)
+
+        def attribute(
+            record: Record, factors: FactorsByName, bins: np.ndarray
+        ) -> np.ndarray | None:
+            if (own := factors("tfidf")) is None:
+                return None
+            words = record["words"][regions := kept(record)]
+            _, places, counts = np.unique(words, return_inverse=True, return_counts=True)
+            return sum_by_bin((own * encode(record)["tfidf"] / counts).T[places], bins, regions)
+
+        return attribute

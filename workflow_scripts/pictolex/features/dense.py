@@ -42,9 +42,8 @@ class Grid(Extractor):
         self, record: Record, regions: np.ndarray, window: float | None = None
     ) -> np.ndarray:
         ends = np.cumsum(record["grids"][:, 0] * record["grids"][:, 1])
-        scales = np.array(self._fitting_scales(record["height"], record["width"]))[
-            np.searchsorted(ends, regions, side="right")
-        ]
+        of_grids = np.tile(self._fitting_scales(record["height"], record["width"]), self.views)
+        scales = of_grids[np.searchsorted(ends, regions, side="right")]
         return np.eye(2) * ((window or self.patch) / 2 / scales)[:, None, None]
 
     def _fitting_scales(self, height: int, width: int) -> list[float]:

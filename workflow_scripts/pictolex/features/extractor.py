@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
@@ -17,6 +18,7 @@ from pictolex.data.bands import check_bands
 from pictolex.data.hashes import hash_file
 
 COLUMNS = (*PLACES, "descriptors")
+_TURNED_BACK = np.array([np.linalg.matrix_power([[0, -1], [1, 0]], turns) for turns in range(4)])
 Bounds = Annotated[tuple[float, ...], Listed]
 
 
@@ -37,6 +39,12 @@ class Picture:
         self.is_trial = is_trial
         """Whether it is only there to try a model out, so that no table has a row for it."""
         self.described: dict[Extractor, Record] = {}
+
+    def turned(self, turns: int) -> "Picture":
+        """The same picture after some quarter turns, anticlockwise."""
+        view = copy(self)
+        view.read = cache(lambda **how: np.ascontiguousarray(np.rot90(self.read(**how), turns)))
+        return view
 
     @classmethod
     def trial(cls) -> "Picture":
@@ -77,6 +85,8 @@ class Extractor(Stage):
     default is measured on the training images. `each` scales every image by itself."""
     bands: Annotated[tuple[int, ...], Listed] = ()
     """One band of a TIFF that has several, or three as red, green and blue, numbered from 1."""
+    views: Literal[1, 4] = 1
+    """Filled in by `rotate`: how many quarter turns of the image are described."""
 
     @field_validator("bands")
     @classmethod
@@ -116,14 +126,20 @@ class Extractor(Stage):
         return (self,)
 
     def wiring(self, upstream: Upstream) -> Wiring:
-        return Wiring(rule="features", needs=("image",), gives=(*COLUMNS, *self.extra_columns))
+        gives = (*COLUMNS, *self.extra_columns, *("turns",) * (self.views > 1))
+        return Wiring(rule="features", needs=("image",), gives=gives)
 
     def prepare(self, fitted: Fitted) -> Transform:
         extract = self.extractor(fitted)
 
+        def describe(picture: Picture) -> Record:
+            if self.views == 1:
+                return extract(picture)
+            return _pooled([extract(picture.turned(turns)) for turns in range(self.views)])
+
         def transform(record: Record) -> Record:
             if self not in (picture := record["image"]).described:
-                picture.described[self] = extract(picture)
+                picture.described[self] = describe(picture)
             return picture.described[self]
 
         return transform
@@ -143,11 +159,34 @@ class Extractor(Stage):
         if "shapes" in record and not window:
             return record["shapes"][regions]
         # Regions with no shape of their own are taken to tile the image.
-        side = window or np.sqrt(record["width"] * record["height"] / max(len(record["x"]), 1))
+        area = record["width"] * record["height"] * self.views
+        side = window or np.sqrt(area / max(len(record["x"]), 1))
         return np.tile(np.eye(2) * side / 2, (len(regions), 1, 1))
+
+    def outlines(
+        self, record: Record, regions: np.ndarray, size: Sequence[int], window: float | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Some regions' (n, 2) centres and (n, 2, 2) shapes in an upright image of `size`."""
+        own_size = np.array([record["width"], record["height"]])
+        turns = record["turns"][regions] if "turns" in record else np.zeros(len(regions), int)
+        middles = np.where(turns[:, None] % 2, own_size[::-1], own_size) / 2
+        offsets = np.column_stack([record["x"], record["y"]])[regions] + 0.5 - middles
+        back = np.divide(size, own_size)[:, None] * _TURNED_BACK[turns]
+        centres = (back @ offsets[..., None])[..., 0] + np.divide(size, 2) - 0.5
+        return centres, back @ self.shapes(record, regions, window)
 
     def tally(self, given: Record) -> dict[str, int]:
         return {"regions": len(given["x"])}
+
+
+def _pooled(views: Sequence[Record]) -> Record:
+    """The regions of all an image's views. A quarter turn of the image only reorders them."""
+    pooled = {name: views[0][name] for name in ("width", "height")}
+    for name in (name for name in views[0] if name not in pooled):
+        parts = [view[name] for view in views]
+        pooled[name] = np.mean(parts, axis=0) if name == "embedding" else np.concatenate(parts)
+    counts = [len(view["x"]) for view in views]
+    return pooled | {"turns": np.repeat(np.arange(len(views), dtype=np.int16), counts)}
 
 
 def rescale(image: np.ndarray, scale: float) -> np.ndarray:

@@ -2,12 +2,11 @@
 
 from typing import ClassVar
 
-import numpy as np
 from pydantic import Field
 
 from pictolex.core.errors import require
-from pictolex.core.records import Fitted, Record, Transform
-from pictolex.core.stage import Stage, Upstream, Wiring
+from pictolex.core.records import Fitted, Record, Transform, places_apart
+from pictolex.core.stage import Stage, Upstream, Wiring, turns
 
 
 class RedundantRegions(Stage):
@@ -32,7 +31,7 @@ class RedundantRegions(Stage):
             "redundant_regions compares detected regions, and a dense grid has none to spare. "
             "Set redundant_regions to false, or features.kind to hessian-affine.",
         )
-        needs = ("x", "y", "shapes", "responses")
+        needs = ("x", "y", "shapes", "responses", *turns(upstream))
         return Wiring(rule="distinct_regions", needs=needs, gives=("distinct",))
 
     def prepare(self, fitted: Fitted) -> Transform:
@@ -41,7 +40,7 @@ class RedundantRegions(Stage):
         limits = self.model_dump(exclude={"enabled"})
 
         def transform(record: Record) -> Record:
-            xy = np.column_stack([record["x"], record["y"]])
+            xy = places_apart(record)
             return {
                 "distinct": distinct_regions(xy, record["shapes"], record["responses"], **limits)
             }

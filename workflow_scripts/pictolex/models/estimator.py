@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from pictolex.compute.threads import in_parallel, using_threads
 from pictolex.core.errors import InputError
 from pictolex.core.records import Record
+from pictolex.features.extractor import Picture
 from pictolex.models.changes import build_method
 from pictolex.models.in_memory import MemoryFit
 from pictolex.models.method import SECTIONS, Method
 from pictolex.models.model import listed
-from pictolex.models.presets import BEST
 from pictolex.tasks.classification import Classification
 
 Changes = Mapping[str, Any] | None
@@ -33,7 +33,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        preset: str = BEST,
+        preset: str = Classification.trained,
         *,
         features: Changes = None,
         redundant_regions: Changes | bool = None,
@@ -44,6 +44,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         encoding: Changes = None,
         classifier: Changes = None,
         mirror: bool | None = None,
+        rotate: bool | None = None,
         join: Changes | bool = None,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
@@ -51,7 +52,8 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.preset, self.random_state, self.n_jobs = preset, random_state, n_jobs
         self.features, self.redundant_regions, self.pca = features, redundant_regions, pca
         self.vocabulary, self.noisy_words, self.pouches = vocabulary, noisy_words, pouches
-        self.encoding, self.classifier, self.mirror, self.join = encoding, classifier, mirror, join
+        self.encoding, self.classifier, self.join = encoding, classifier, join
+        self.mirror, self.rotate = mirror, rotate
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """With `deep`, also every setting in force, such as `classifier__C`."""
@@ -119,6 +121,11 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self.classes_[self.model_.predict(X, self._threads()).astype(int)]
 
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(images, classes) probabilities, calibrated on held-out training images."""
+        check_is_fitted(self)
+        return self.model_.predict_proba(X, self._threads())
+
     def transform(self, X: Any) -> Any:
         """Each image's blocks side by side, sparse for tf-idf. Sentences give class scores."""
         return self._vectors(X)
@@ -144,7 +151,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns of `transform`: imageclassifier0, imageclassifier1 and so on."""
-        width = self._vectors([np.zeros((1, 1), np.uint8)]).shape[1]
+        width = self._vectors([Picture.trial()]).shape[1]
         return np.array([f"{type(self).__name__.lower()}{n}" for n in range(width)], object)
 
     def __sklearn_tags__(self) -> Tags:

@@ -4,15 +4,18 @@ The loop only describes each step, and hands it to an executor. The estimator's 
 step at once, in memory. The planner's makes a job of it, which Snakemake runs later.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
+from pictolex.core.folds import cross_validation
 from pictolex.core.records import Record, Table
 from pictolex.core.stage import Asset, Classifier, Stage
 from pictolex.core.task import Task
 from pictolex.core.training import Training
 from pictolex.models.chain import Chain, Encodings, Load, Reader, joined
+from pictolex.models.held_out import refitted
+from pictolex.models.prediction import CALIBRATION
 from pictolex.models.stored import Output, StoredRecords, StoredTable, loaded
 
 Progress = Callable[[Iterator[Record], int], Iterator[Record]]
@@ -47,9 +50,21 @@ class FitClassifier:
     tables: dict[str, StoredTable]
 
     def run(self, training: Training, load: Load, progress: Progress = _silent) -> Table:
-        """The table, from these training images."""
-        equipped = _equipped(training, self.tables, self.reader, load, progress)
-        return self.stage.fit(self.rule, equipped, self.reader.blocks)
+        """The table. If it makes the final scores, its notes get the task's calibration."""
+        training, blocks = self.equipped(training, load, progress), self.reader.blocks
+        table = self.stage.fit(self.rule, training, blocks)
+        held_out = getattr(table, "held_out", None)
+        if held_out is None and self.stage.fit_rules == (self.rule,):
+            folds = cross_validation(training.strata, training.groups)
+            held_out = refitted(self.stage, training, blocks, folds)
+        if held_out is None:
+            return table
+        calibration = training.task.calibrate(held_out, training.class_sizes)
+        return Table(table.columns, table.notes | {CALIBRATION: calibration})
+
+    def equipped(self, training: Training, load: Load, progress: Progress = _silent) -> Training:
+        """The training images as the classifier sees them."""
+        return _equipped(training, self.tables, self.reader, load, progress)
 
 
 @dataclass(frozen=True)
@@ -101,7 +116,7 @@ def fit_method(chains: dict[str, Chain], classifier: Classifier, executor: Execu
     )
 
 
-def classifier_steps(chains: dict[str, Chain], classifier: Classifier) -> Iterable[FitClassifier]:
+def classifier_steps(chains: dict[str, Chain], classifier: Classifier) -> list[FitClassifier]:
     """The steps that fit a classifier on fitted chains."""
     encodings, tables = Encodings.of(chains), joined({b: own.tables for b, own in chains.items()})
     wanted = {name: tables[name] for name in classifier.tables(encodings.blocks) if name in tables}

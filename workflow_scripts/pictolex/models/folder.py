@@ -46,6 +46,10 @@ class ModelFolder:
         self.check_origins(tables)
         return tables
 
+    def has(self, name: str) -> bool:
+        """Whether a table that a model can do without was made, and has not been deleted."""
+        return name in (self._hashes or {}) and (self.path / f"{name}.parquet").is_file()
+
     def read(self, name: str) -> Table:
         """One table, if it is the one that the manifest names."""
         file = self.path / f"{name}.parquet"

@@ -12,7 +12,7 @@ import numpy as np
 
 from pictolex.compute.threads import in_parallel
 from pictolex.core.errors import InputError, format_list
-from pictolex.core.folds import assign_folds
+from pictolex.core.folds import fold_masks
 from pictolex.core.stage import Asset, Whereabouts
 from pictolex.core.task import Task
 from pictolex.core.training import Training
@@ -22,7 +22,6 @@ from pictolex.data.entry import Entry
 from pictolex.data.limits import UnreadableImage
 from pictolex.data.shared_range import Member, shared_range
 from pictolex.features.extractor import Picture
-from pictolex.models.chain import Encodings
 from pictolex.models.fitting import (
     FitClassifier,
     FitStage,
@@ -30,11 +29,10 @@ from pictolex.models.fitting import (
     classifier_steps,
     fit_method,
 )
+from pictolex.models.held_out import refitted
 from pictolex.models.method import Method
 from pictolex.models.model import ImageLike, Model
 from pictolex.models.stored import RecordsInMemory, TableInMemory, loaded
-
-_FOLDS = 5
 
 
 class MemoryFit:
@@ -96,19 +94,10 @@ class MemoryFit:
     def out_of_fold_scores(self) -> np.ndarray:
         """Each training image's scores from a classifier that saw neither it nor its group."""
         classifier, training = self.model.method.classifier, self._training
-        folds = assign_folds(training.strata, training.groups, _FOLDS)
-        if not folds.any():
-            raise InputError("All the images are in one group, so none can be held out. Add more.")
-        steps, encodings = (
-            classifier_steps(self._fit.chains, classifier),
-            Encodings.of(self._fit.chains),
-        )
-        scores = np.empty((len(training), len(training.classes)))
-        for held in (folds == fold for fold in np.unique(folds)):
-            tables = {step.rule: step.run(training.subset(~held), self._load) for step in steps}
-            records = encodings.open(self._load)(list(training.images[held]))
-            scores[held] = classifier.prepare(tables, encodings.blocks)(list(records))
-        return scores
+        step = classifier_steps(self._fit.chains, classifier)[0]
+        folds = fold_masks(training.strata, training.groups)
+        equipped = step.equipped(training, self._load)
+        return refitted(classifier, equipped, step.reader.blocks, folds).scores
 
     def _load(self, image: str) -> Picture:
         return Picture(self._sources[image])
@@ -131,7 +120,7 @@ def _readable_rows(table: dict[str, np.ndarray], images: Sequence[ImageLike]) ->
     return np.flatnonzero(table["status"] != "unreadable")
 
 
-def _identify(image: ImageLike) -> tuple[str, Examined | str]:
+def _identify(image: Any) -> tuple[str, Examined | str]:
     """The hash of a file's bytes or an array's pixels, and what decoding tells or why it fails."""
     try:
         if not isinstance(image, str | os.PathLike):

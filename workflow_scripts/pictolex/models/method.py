@@ -71,6 +71,8 @@ class Branch(Settings):
     encoding: Annotated[AnyEncoding, _BY_KIND]
     mirror: bool = False
     """Learn from each training image's left-right mirror image too, as far as that helps."""
+    rotate: bool = False
+    """The images have no "up": pool each one's four quarter turns, at four times the cost."""
 
     def links(self) -> tuple[Link, ...]:
         """The stages that are switched on, in order."""
@@ -88,7 +90,8 @@ class Branch(Settings):
             f"{self.pouches.size:,} pouches of {words:,} words are too large. Use fewer of either.",
         )
         sample = Sample(size=self.vocabulary.sample_size, mirror_of=mirror_of)
-        filtered = (*self.features.stages(), self.redundant_regions)
+        features = self.features.model_copy(update={"views": 4 if self.rotate else 1})
+        filtered = (*features.stages(), self.redundant_regions)
         quantised = (sample, self.pca, self.vocabulary, self.noisy_words)
         links = connect((*filtered, *quantised, self.pouches, self.encoding))
         require(

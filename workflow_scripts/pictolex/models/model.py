@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from PIL import Image
 
 from pictolex.compute.threads import batches, in_parallel, using_threads
 from pictolex.core.errors import InputError, MixedModel
-from pictolex.core.records import Record, Table
+from pictolex.core.records import Columns, Record, Table
 from pictolex.core.stage import Whereabouts
 from pictolex.core.task import Task
 from pictolex.data.limits import UnreadableImage
@@ -19,12 +19,14 @@ from pictolex.data.read import array_of
 from pictolex.features.extractor import Picture
 from pictolex.features.file import Vectors
 from pictolex.models.chain import Encodings
+from pictolex.models.evidence import Evidence, map_shape
 from pictolex.models.folder import MANIFEST, ModelFolder
 from pictolex.models.method import Method
 from pictolex.models.prediction import Predictor
 from pictolex.models.stored import TableInMemory
 
-ImageLike = str | os.PathLike[str] | np.ndarray | Image.Image
+ImageLike = str | os.PathLike[str] | np.ndarray | Image.Image | Picture
+NEEDS_RETRAINING = "This model has format version 1. Train it again to get probabilities."
 _BATCH = 16
 
 
@@ -63,14 +65,17 @@ class Model:
     def __reduce__(self) -> tuple:
         return type(self), (self.method, self.task, self.classes, self.tables, self._saved)
 
-    def encode(self, image: ImageLike | Picture) -> Record:
+    def encode(self, image: ImageLike) -> Record:
         """One image's blocks."""
-        return self._encode({"image": image if isinstance(image, Picture) else Picture(image)})
+        return self._encode({"image": as_picture(image)})
 
-    def answers(self, images: Iterable[ImageLike], cores: int | None = None) -> Iterator[Answer]:
+    def answers(
+        self, images: Iterable[ImageLike], cores: int | None = None, novelty: bool = False
+    ) -> Iterator[Answer]:
         """One answer for each path or array, unreadable ones too, as they come."""
+        makers: Any = (self.predictor, self._novelty) if novelty else (self.predictor,)
         with using_threads(cores):
-            for some in in_parallel(self._answer, batches(images, _BATCH)):
+            for some in in_parallel(partial(self._answer, makers), batches(images, _BATCH)):
                 yield from some
 
     def decision_function(
@@ -82,6 +87,59 @@ class Model:
     def predict(self, images: Iterable[ImageLike], cores: int | None = None) -> np.ndarray:
         """Each image's label. Raises if an image cannot be read."""
         return np.array(self._column("predicted", images, cores), object)
+
+    def predict_proba(self, images: Iterable[ImageLike], cores: int | None = None) -> np.ndarray:
+        """(images, classes) calibrated probabilities. Raises if an image cannot be read."""
+        self.require_probabilities()
+        return self.probabilities(self.decision_function(images, cores))
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """From (images, classes) scores."""
+        return self.task.probabilities(scores, self.predictor.calibration)
+
+    def require_probabilities(self) -> None:
+        """Raise if the model is too old to have any."""
+        if not self.predictor.calibration:
+            raise InputError(NEEDS_RETRAINING)
+
+    @property
+    def has_novelty(self) -> bool:
+        """Whether it can tell that an image is like none of its classes."""
+        return bool(self._saved and self._saved.has("novelty"))
+
+    def novelty(self, images: Iterable[ImageLike], cores: int | None = None) -> np.ndarray:
+        """How unlike every class each image is. Known images have mean 0 and deviation 1."""
+        return np.array(self._column("novelty", images, cores))
+
+    @cached_property
+    def _novelty(self) -> Callable[[Sequence[Record]], Columns]:
+        from pictolex.models.novelty import Novelty
+
+        if not (self._saved and self.has_novelty):
+            raise InputError("This model has no table of novelty. `pictolex train` makes one.")
+        return Novelty(self._saved.read("novelty"), self.blocks)
+
+    def maps(self, image: ImageLike) -> np.ndarray:
+        """(classes, rows, columns) over the whole upright image, higher where a class is."""
+        picture = as_picture(image)
+        pixels, encoded = self.pixels(picture), self.encode(picture)
+        shape = map_shape(*pixels.shape[:2])
+        with using_threads(None):
+            evidence = self._evidence(picture, encoded, shape) if self._evidence else None
+            if evidence is None:
+                from pictolex.models.occlusion import occlusion_maps
+
+                evidence = occlusion_maps(self.decision_function, picture, pixels, shape)
+        return self.task.maps(evidence)
+
+    def pixels(self, picture: Picture) -> np.ndarray:
+        """The image in RGB, as the main branch reads it."""
+        return self.chains[""].extractor.pixels(picture, colour=True)
+
+    @cached_property
+    def _evidence(self) -> Evidence | None:
+        factors = self.method.classifier.factors(self.tables, self.blocks)
+        return Evidence(self.chains, self.blocks, factors) if factors else None
 
     def search(self, image: ImageLike, top: int = 10) -> dict[str, np.ndarray]:
         """The columns `rank`, `path`, `label` and `score` of the likest training images."""
@@ -103,27 +161,34 @@ class Model:
 
     def _column(self, name: str, images: Iterable[ImageLike], cores: int | None) -> list[Any]:
         values = []
-        for number, (image, _, reason, prediction) in enumerate(
-            self.answers(listed(images), cores)
-        ):
+        answers = self.answers(listed(images), cores, novelty=name == "novelty")
+        for number, (image, _, reason, prediction) in enumerate(answers):
             if not prediction:
                 shown = image if isinstance(image, str | os.PathLike) else f"Image {number}"
                 raise InputError(f"{shown} cannot be read: {reason}. Replace it or leave it out.")
             values.append(prediction[name])
         return values
 
-    def _answer(self, images: Sequence[ImageLike]) -> list[Answer]:
+    def _answer(
+        self, makers: Sequence[Callable[..., Columns]], images: Sequence[ImageLike]
+    ) -> list[Answer]:
         answers, records = {}, {}
         for place, image in enumerate(images):
             try:
                 records[place] = self.encode(image)
             except UnreadableImage as error:
                 answers[place] = Answer(image, "unreadable", str(error), {})
-        columns = self.predictor(list(records.values())) if records else {}
+        made = [make(list(records.values())) for make in makers if records]
+        columns = {name: values for own in made for name, values in own.items()}
         for row, place in enumerate(records):
             own = {name: values[row] for name, values in columns.items()}
             answers[place] = Answer(images[place], "blank" if own.pop("blank") else "ok", "", own)
         return [answers[place] for place in range(len(images))]
+
+
+def as_picture(image: ImageLike) -> Picture:
+    """An image as stages take it."""
+    return image if isinstance(image, Picture) else Picture(image)
 
 
 def listed(images: Any) -> list[Any]:

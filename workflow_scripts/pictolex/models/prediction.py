@@ -6,7 +6,10 @@ import numpy as np
 
 from pictolex.core.records import Block, Columns, Fitted, Record, is_blank
 from pictolex.core.stage import Classifier
-from pictolex.core.task import Task
+from pictolex.core.task import Calibration, Task
+
+CALIBRATION = "task_calibration"
+"""Its key in the notes of one of the classifier's tables."""
 
 
 class Predictor:
@@ -22,9 +25,13 @@ class Predictor:
     ) -> None:
         self._task, self._classes, self._blocks = task, classes, blocks
         self.score = classifier.prepare(tables, blocks)
+        self.calibration: Calibration = {}
+        for rule in classifier.fit_rules:
+            self.calibration = tables[rule].notes.get(CALIBRATION, self.calibration)
 
     def __call__(self, records: Sequence[Record]) -> Columns:
         """The task's decisions, `blank`, and the (images, classes) `scores`."""
         scores = self.score(records)
         blank = np.array([is_blank(record, self._blocks) for record in records])
-        return self._task.decide(scores, self._classes) | {"blank": blank, "scores": scores}
+        decisions = self._task.decide(scores, self._classes, self.calibration)
+        return decisions | {"blank": blank, "scores": scores}

@@ -125,8 +125,3 @@ PRESETS: dict[str, dict[str, Any]] = {
         },
     },
 }
-
-COMPARED = ("bow", "pouches", "sentences", "fisher", "deep")
-"""What a study without `methods` compares."""
-BEST = "fisher"
-"""What such a study trains."""

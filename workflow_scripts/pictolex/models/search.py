@@ -37,13 +37,15 @@ class Sketcher:
         for block in self.blocks:
             values = record[block.name]
             if block.form == "bytes" and len(values) > self.length:
-                # A count sketch: give each number a random sign, and fold the vector up.
-                signed = np.pad(values * _signs(len(values)), (0, -len(values) % self.length))
-                folded = (
-                    signed.reshape(-1, self.length).sum(0, np.float32) * record[block.columns[1]]
-                )
+                folded = count_sketch(values, self.length) * record[block.columns[1]]
                 columns.update(zip(block.columns, quantise(np.float32(folded)), strict=True))
         return columns
+
+
+def count_sketch(values: np.ndarray, length: int) -> np.ndarray:
+    """Give each number a random sign, and fold the vector up. Dot products stay, on average."""
+    signed = np.pad(values * _signs(len(values)), (0, -len(values) % length))
+    return signed.reshape(-1, length).sum(0, np.float32)
 
 
 @lru_cache(maxsize=64)

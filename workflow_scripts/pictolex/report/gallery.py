@@ -14,10 +14,10 @@ from pictolex.core.training import Training
 from pictolex.models.chain import Chain, Load, Reader
 from pictolex.models.stored import loaded
 from pictolex.report.distinctive import distinctive_phrases, distinctive_words
-from pictolex.report.pictures import outlines, patch, strip
+from pictolex.report.pictures import patch, strip
 
 MOST_CLASSES = 120
-_VIEWED = {*PLACES, *MASKS, "grids", "shapes", "words", "pouches", "pouch_regions"}
+_VIEWED = {*PLACES, *MASKS, "turns", "grids", "shapes", "words", "pouches", "pouch_regions"}
 _PIXEL_BUDGET = 300_000_000  # What may be decoded for one method.
 _FEW_CLASSES = 20
 
@@ -79,7 +79,7 @@ def gallery(
             own = found[entries[number].kind][row]
             matches = _matches(own, entries[number].name)
             regions = own.regions[matches[len(matches) // 2]]
-            places, shapes = outlines(features, record, regions, image.size, own.window)
+            places, shapes = features.outlines(record, regions, image.size, own.window)
             patches[number] = [patch(image, *region) for region in zip(places, shapes, strict=True)]
         return patches
 

@@ -9,7 +9,7 @@ import jinja2
 from pictolex.report import charts
 
 
-def render(**content: Any) -> str:
+def render(template: str = "page.html", /, **content: Any) -> str:
     """The page as text. Everything that is not `Markup` is escaped."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -24,4 +24,4 @@ def render(**content: Any) -> str:
         "count": lambda number: f"{number:,}",
         "plain": lambda value: json.dumps(value, ensure_ascii=False).replace('"', ""),
     }
-    return environment.get_template("page.html").render(dots=charts.dots, **content)
+    return environment.get_template(template).render(dots=charts.dots, **content)

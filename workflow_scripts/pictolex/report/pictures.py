@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from pictolex.core.records import Record
-from pictolex.features.extractor import Extractor, Picture
+from pictolex.features.extractor import Picture
 
 THUMBNAIL_SIDE, PATCH_SIDE = 144, 40
 
@@ -23,19 +22,6 @@ def data_url(picture: Image.Image) -> str:
 def thumbnail(picture: Picture) -> str:
     """A small copy of an image."""
     return data_url(Image.fromarray(picture.read(max_side=THUMBNAIL_SIDE, colour=True)))
-
-
-def outlines(
-    extractor: Extractor,
-    record: Record,
-    regions: np.ndarray,
-    size: Sequence[int],
-    window: float | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Some regions' (n, 2) centres and (n, 2, 2) shapes in a copy of the image of `size`."""
-    zoom = np.divide(size, (record["width"], record["height"]))
-    centres = (np.column_stack([record["x"], record["y"]])[regions] + 0.5) * zoom - 0.5
-    return centres, zoom[:, None] * extractor.shapes(record, regions, window)
 
 
 def patch(image: Image.Image, centre: Sequence[float], shape: np.ndarray) -> Image.Image:

@@ -16,15 +16,22 @@ The four numbers minimise the class-balanced cross-entropy of held-out scores.
 
 import numpy as np
 
+from pictolex.tasks.logit import conditional_logit
+
 _EVEN = 1.2  # Classes whose sizes differ by less than this factor need no correction.
 _ASSUMED_SEPARATION = 2.0  # In standard deviations.
 _PRIOR, _PRECISION = np.array([1.0, 0, 0, 0, 0]), np.array([0.25, 0.5, 0.05, 0.05, 0.5])
-_NEWTON_STEPS = 12
 
 
 def is_uneven(sizes: np.ndarray) -> bool:
     """Whether classes with these numbers of images need a correction."""
     return bool(sizes.max() > _EVEN * sizes.min())
+
+
+def standard_log_sizes(sizes: np.ndarray) -> np.ndarray:
+    """The logarithms of the classes' sizes, centred and scaled to lie between -1 and 1."""
+    logs = np.log(np.maximum(sizes, 1))
+    return (logs - logs.mean()) / (np.abs(logs - logs.mean()).max() or 1)
 
 
 def fit_correction(
@@ -40,13 +47,13 @@ def fit_correction(
     mean_lead, mean_level = weights @ (scores - levels), weights @ levels
     leads = scores - levels - mean_lead
     spread = np.sqrt(weights @ np.square(leads).mean(1)) + 1e-30
-    size = np.log(np.maximum(sizes, 1))
-    size = (size - size.mean()) / (np.abs(size - size.mean()).max() or 1)
+    size = standard_log_sizes(sizes)
     terms = leads, size * leads, size * spread, mean_lead, size * (levels - mean_level)
     stacked = np.array(np.broadcast_arrays(*terms), np.float32) / np.float32(spread)
     # The rarest classes bound how much the held-out scores can tell.
     effective_images = len(counts) / np.mean(1 / counts)
-    temperature, *rest = _conditional_logit(stacked, labels, weights * effective_images)
+    weights *= effective_images
+    (temperature, *rest), _ = conditional_logit(stacked, labels, weights, _PRIOR, _PRECISION)
     a, b, c, e = np.array(rest) / max(temperature, 0.5)
     scale, slope = np.maximum(1 + a * size, 0.1), 1 + e * size
     offset = (c - scale) * mean_lead + (b * spread - e * mean_level) * size
@@ -62,22 +69,3 @@ def _with_every_class(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarra
         missing[:, None] == np.arange(classes), gains, gains / (1 - classes)
     )
     return np.vstack([scores, typical]), np.append(labels, missing)
-
-
-def _conditional_logit(terms: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The mix of (terms, images, classes) whose softmax fits best, by Newton's method."""
-    observed = terms[:, np.arange(len(labels)), labels]
-    mix = _PRIOR.copy()
-    for _ in range(_NEWTON_STEPS):
-        logits = np.tensordot(mix.astype(np.float32), terms, 1)
-        shares = np.exp(logits - logits.max(1, keepdims=True))
-        weighted = terms * (shares / shares.sum(1, keepdims=True))
-        expected = weighted.sum(2)
-        gradient = (expected - observed) @ weights + _PRECISION * (mix - _PRIOR)
-        weighted *= weights[:, None]
-        hessian = np.tensordot(weighted, terms, ((1, 2), (1, 2))) - expected * weights @ expected.T
-        step = np.linalg.solve(hessian + np.diag(_PRECISION), gradient)
-        mix -= step / max(1, np.abs(step).max())  # A full step can overshoot far from the optimum.
-        if np.abs(step).max() < 1e-2:
-            break
-    return mix

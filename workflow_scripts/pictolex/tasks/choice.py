@@ -1,13 +1,19 @@
-"""The tasks by name."""
+"""The tasks by name, and which one a data set asks for."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from pictolex.core.settings import validated
 from pictolex.core.task import Task
+from pictolex.data.entry import Found
 from pictolex.tasks.classification import Classification
 
 TASKS: dict[str, type[Task]] = {"classification": Classification}
+
+
+def choose_task(name: str | None, found: Found) -> Task:
+    """The task that a study names, or else the one that suits its images."""
+    return TASKS[name or "classification"].model_validate({})
 
 
 def task_from(settings: Mapping[str, Any]) -> Task:

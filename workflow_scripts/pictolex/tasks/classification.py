@@ -7,17 +7,24 @@ import numpy as np
 
 from pictolex.core.errors import InputError, format_list
 from pictolex.core.records import Columns
-from pictolex.core.task import Evaluation, HeldOut, Task
+from pictolex.core.task import Calibration, Evaluation, HeldOut, Task
+from pictolex.core.training import Training
 from pictolex.tasks.balancing import fit_correction, is_uneven
 from pictolex.tasks.long_tail import draw_without_small, large_classes
+from pictolex.tasks.temperature import fit_temperature, softmax_with_temperature
+
+_MOST_VOTERS = 5000
 
 
 class Classification(Task):
     """One label for each image."""
 
     kind: Literal["classification"] = "classification"
+    meaning: ClassVar = "one label for each image"
     headline: ClassVar = "mean_class_accuracy"
     title: ClassVar = "mean per-class accuracy"
+    compared: ClassVar = ("bow", "pouches", "sentences", "fisher", "deep")
+    trained: ClassVar = "fisher"
 
     def check(self, labels: Sequence[str], sides: Sequence[str]) -> None:
         if len(names := set(labels)) < 2:
@@ -73,11 +80,35 @@ class Classification(Task):
     def quality(self, held_out: HeldOut) -> float:
         return soft_accuracy(held_out.scores, held_out.targets.argmax(1))
 
-    def decide(self, scores: np.ndarray, classes: Sequence[str]) -> Columns:
+    def calibrate(self, held_out: HeldOut, sizes: np.ndarray) -> Calibration:
+        return fit_temperature(held_out.scores, held_out.targets.argmax(1), sizes)
+
+    def probabilities(self, scores: np.ndarray, calibration: Calibration) -> np.ndarray:
+        return softmax_with_temperature(scores, calibration)
+
+    def decide(
+        self, scores: np.ndarray, classes: Sequence[str], calibration: Calibration
+    ) -> Columns:
         """`score` is the winner's margin over the runner-up. Of equal scores, the first wins."""
         second, first = np.partition(scores, -2, axis=1)[:, -2:].T
         winners = np.array(classes, object)[scores.argmax(1)]
-        return {"predicted": winners, "score": (first - second).astype(np.float64)}
+        decisions = {"predicted": winners, "score": (first - second).astype(np.float64)}
+        if calibration:
+            decisions["probability"] = self.probabilities(scores, calibration).max(1)
+        return decisions
+
+    def audit(self, held_out: HeldOut, training: Training) -> Columns:
+        from pictolex.tasks.confusion import with_usual_confusions
+
+        plain = self.probabilities(held_out.scores, self.calibrate(held_out, training.class_sizes))
+        voters = training.balanced_rows(_MOST_VOTERS)
+        probabilities = with_usual_confusions(plain, held_out.targets, training.groups, voters)
+        suggested = np.array(training.classes, object)[probabilities.argmax(1)]
+        return {"suggested": suggested, "probability": probabilities[held_out.targets]}
+
+    def maps(self, evidence: np.ndarray) -> np.ndarray:
+        """What a place adds to every class's score alike speaks for none of them."""
+        return evidence - evidence.mean(0)
 
     def evaluate(self, predictions: Mapping[str, np.ndarray], classes: Sequence[str]) -> Evaluation:
         counts = confusions(predictions, classes)

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from pictolex.core.records import PLACES, Fitted, Table, Transform, relative_places
-from pictolex.core.stage import Stage, Upstream, Wiring
+from pictolex.core.stage import Stage, Upstream, Wiring, turns
 from pictolex.core.training import Training
 from pictolex.vocabulary.sample import require_descriptors
 
@@ -23,7 +23,7 @@ class Pca(Stage):
         if not self.size:
             return None
         return Wiring(
-            needs=("descriptors", *PLACES),
+            needs=("descriptors", *PLACES, *turns(upstream)),
             gives=("descriptors",),
             tables=("pca",),
             fit_rule="pca",

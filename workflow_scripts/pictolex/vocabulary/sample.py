@@ -7,7 +7,7 @@ import numpy as np
 
 from pictolex.core.errors import InputError
 from pictolex.core.records import PLACES, Table, relative_places
-from pictolex.core.stage import Stage, Upstream, Wiring
+from pictolex.core.stage import Stage, Upstream, Wiring, turns
 from pictolex.core.training import Training
 
 _IMAGES = 1000
@@ -23,7 +23,8 @@ class Sample(Stage):
 
     def wiring(self, upstream: Upstream) -> Wiring:
         facts = ("mirror",) if self.mirror_of else ()
-        return Wiring(fit_rule="sample", fit_needs=("descriptors", *PLACES), facts=facts)
+        needs = ("descriptors", *PLACES, *turns(upstream))
+        return Wiring(fit_rule="sample", fit_needs=needs, facts=facts)
 
     def fit(self, training: Training) -> Table:
         rows = training.balanced_rows(max(_IMAGES, self.size // _PER_IMAGE))

@@ -16,7 +16,7 @@ from pictolex.data.find import find_images
 from pictolex.data.hashes import hash_files
 from pictolex.data.levels import PixelRange
 from pictolex.data.shared_range import Member, shared_range
-from pictolex.tasks.classification import Classification
+from pictolex.tasks.choice import choose_task
 from pictolex.workflow.jobs import spec_name
 from pictolex.workflow.sources import Listing, Shard
 from pictolex.workflow.study import Study
@@ -94,7 +94,7 @@ class Inventory:
 
 def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inventory:
     """Find the images and hash them. With `remember`, the hashes are kept for the next run."""
-    entries, remarks = find_images(
+    found = find_images(
         source,
         classes=study.classes,
         include=study.include,
@@ -104,7 +104,9 @@ def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inv
         image_folder=study.image_folder,
         skip=[out],
     )
-    task, labels = Classification(), [entry.label for entry in entries]
+    task, entries = choose_task(study.task, found), found.entries
+    labels = [entry.label for entry in entries]
+    remarks = [*found.remarks, f"The task is {task.kind}: {task.meaning}."]
     task.check(labels, [entry.split for entry in entries])
     if (classes := len(task.classes(labels))) > MOST_CLASSES:
         raise InputError(

@@ -76,7 +76,7 @@ class Jobs:
     """
 
     def __init__(self, root: Path, versions: Mapping[str, str] | None = None) -> None:
-        self._root, self._encoder = root, Encoder(with_locations=False)
+        self.root, self._encoder = root, Encoder(with_locations=False)
         self._code_digest = cache(partial(code_digest, versions=versions))
         self._made: dict[Output, Job] = {}
 
@@ -91,7 +91,7 @@ class Jobs:
         inputs = tuple(self._made[output] for output in outputs)
         modules = tuple(sorted(used.union(*(job.modules for job in inputs))))
         code = self._code_digest(modules)
-        output = Output(output_name(rule, key or digest([encoded, code]), step.suffix), self._root)
+        output = Output(output_name(rule, key or digest([encoded, code]), step.suffix), self.root)
         self._made.setdefault(output, Job(step, output, inputs, images, is_shard, modules, code))
         return output
 

@@ -14,20 +14,36 @@ from pictolex.core.stage import Asset, Whereabouts
 from pictolex.data.levels import PixelRange
 from pictolex.data.shared_range import spell_range
 from pictolex.models.chain import Encodings, table_name
-from pictolex.models.fitting import Fit, FitClassifier, FitStage, StoreColumns, fit_method
+from pictolex.models.fitting import (
+    Fit,
+    FitClassifier,
+    FitStage,
+    StoreColumns,
+    classifier_steps,
+    fit_method,
+)
 from pictolex.models.stored import Output, Shards
-from pictolex.report.results import RunResults, VariantResults
+from pictolex.report.results import RunResults, VariantResults, on_side
 from pictolex.workflow import results
 from pictolex.workflow.inventory import Inventory
 from pictolex.workflow.jobs import Jobs, Step
 from pictolex.workflow.launching import Launch
+from pictolex.workflow.steps.audit import PublishAudit, Suspects, SuspectsPage, check_audit_files
 from pictolex.workflow.steps.images import Catalogue, Examine
 from pictolex.workflow.steps.publish import Publish, PublishModels, SavedModel
 from pictolex.workflow.steps.report import Report
 from pictolex.workflow.steps.scores import AllPredictions, AllSplits, Scores
 from pictolex.workflow.steps.setup import ListLibraries, MakeDataset, conda_environment
 from pictolex.workflow.steps.splits import DrawSplit, UseAll
-from pictolex.workflow.steps.stages import Apply, Extract, Index, Learn, LoadAsset, Predict
+from pictolex.workflow.steps.stages import (
+    Apply,
+    Extract,
+    Index,
+    Learn,
+    LearnNovelty,
+    LoadAsset,
+    Predict,
+)
 from pictolex.workflow.study import Study, Variant
 
 _EXAMPLES = 100
@@ -90,25 +106,26 @@ class Plan:
         return self.jobs.add(rule, step, len(self.inventory.files) * runs)
 
     def publication(self, rule: str) -> Step:
-        """The last step of `publish` or `publish_models`."""
+        """The last step of `publish`, `publish_models` or `publish_audit`."""
         signature = results.signature(self.inventory.name, list(self.inventory.files))
         if rule == "publish":
             links = {name: output for run in self.runs for name, output in self._links(run).items()}
             return Publish(
                 self.task, self.results, links, self._variants, signature, self.launch.command
             )
-        models = tuple(
-            self._model(own) for own in self._completed(self.study.trained(self.launch.method))
-        )
+        if rule == "publish_audit":
+            return self._audit(signature)
+        trained = self.study.trained(self.task, self.launch.method)
+        models = tuple(map(self._model, self._completed(trained)))
         every = self.jobs.with_ancestors(table for own in models for table in own.tables.values())
         return PublishModels(self.task, models, self.images, every, signature)
 
     @cached_property
     def runs(self) -> list[Run]:
         """Every variant on every one of its splits."""
-        for split in dict.fromkeys(variant.split for variant in self.study.variants):
+        for split in dict.fromkeys(variant.split for variant in self._compared):
             self.task.check_split(self.inventory.labels, self.inventory.sides, split)
-        variants = self._completed(self.study.variants, optional=not self.study.methods)
+        variants = self._completed(self._compared, optional=not self.study.methods)
         return [self._tested(own, repeat) for own in variants for repeat in range(own.split.runs)]
 
     @cached_property
@@ -134,6 +151,10 @@ class Plan:
         }
 
     @cached_property
+    def _compared(self) -> list[Variant]:
+        return self.study.compared(self.task)
+
+    @cached_property
     def _variants(self) -> tuple[VariantResults, ...]:
         by_variant = defaultdict(list)
         for run in self.runs:
@@ -150,8 +171,7 @@ class Plan:
         )
 
     def _tested(self, variant: Variant, repeat: int) -> Run:
-        settings = variant.split.model_dump(exclude={"repeats"}) | {"repeat": repeat}
-        split = self.add("split", DrawSplit(self.task, self.images, settings))
+        split = self._split(variant, repeat)
         fit: Any = self._fit(variant, split)
         step = Predict(
             self.task,
@@ -164,14 +184,49 @@ class Plan:
         )
         return Run(variant, repeat, split, fit, self.add("prediction", step))
 
+    def _split(self, variant: Variant, repeat: int) -> Output:
+        settings = variant.split.model_dump(exclude={"repeats"}) | {"repeat": repeat}
+        return self.add("split", DrawSplit(self.task, self.images, settings))
+
     def _model(self, variant: Variant) -> SavedModel:
-        split = self.add("split", UseAll(self.task, self.images, variant.split.seed))
-        fit = self._fit(variant, split)
-        index = self.add(
-            "search_index", Index(split, self.inventory.listing, Encodings.of(fit.chains))
+        split = self._fitted_split(variant) or self.add(
+            "split", UseAll(self.task, self.images, variant.split.seed)
         )
-        tables: Any = variant.method.model_tables_of(fit) | {"search_index": index}
+        fit = self._fit(variant, split)
+        encoded = split, self.inventory.listing, Encodings.of(fit.chains)
+        tables: Any = variant.method.model_tables_of(fit)
+        tables["search_index"] = self.add("search_index", Index(*encoded))
+        if self.task.flags_novelty:
+            tables["novelty"] = self.add("novelty", LearnNovelty(self.task, *encoded))
         return SavedModel(variant.folder, variant.method.model_dump(mode="json"), split, tables)
+
+    def _fitted_split(self, variant: Variant) -> Output | None:
+        """The first split of `run`, if it has been fitted on the very images that a model needs.
+
+        That is so for a ready-made split. The model is the same either way.
+        """
+        split = self._split(variant, 0)
+        fit: Any = self._fit(variant, split)
+        needed = (self.images, split, *fit.classifier.values())
+        if not all(results.is_whole(output.path) for output in needed):
+            return None
+        images = self.images.load().columns
+        wanted = set(images["sha256"][self.task.training_rows(images)])
+        return split if set(on_side(split.load(), "train")["sha256"]) == wanted else None
+
+    def _audit(self, signature: dict[str, Any]) -> PublishAudit:
+        check_audit_files(self.jobs.root)
+        named = self.study.named(self.launch.method) if self.launch.method else self.study.variants
+        # The default methods end with the most accurate. Without its weights, the one before does.
+        variant = self._completed(named or self._compared[::-1], optional=not named)[0]
+        self.remarks.append(f"Auditing with {variant.folder}.")
+        split = self.add("split", UseAll(self.task, self.images, variant.split.seed, True))
+        step = classifier_steps(self._fit(variant, split).chains, variant.method.classifier)[0]
+        listing = self.inventory.listing
+        suspects = self.add("suspects", Suspects(self.task, self.images, split, listing, step))
+        page = self.add("suspects_page", SuspectsPage(variant.folder, suspects, listing))
+        every = self.jobs.with_ancestors([page])
+        return PublishAudit(suspects, page, self.images, every, signature)
 
     def _fit(self, variant: Variant, split: Output) -> Fit:
         return fit_method(variant.method.chains(), variant.method.classifier, _Planner(self, split))
@@ -179,7 +234,7 @@ class Plan:
     def _completed(self, variants: Sequence[Variant], optional: bool = False) -> list[Variant]:
         """With their files' digests. `optional` ones are left out if their network is missing."""
         # The study's own methods count even in `train --method`, so that it reuses their features.
-        every = (*self.study.variants, *variants)
+        every = (*self._compared, *variants)
         extractors = list({own for variant in every for own in variant.method.extractors})
         completed = []
         for variant in variants:

@@ -7,17 +7,18 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pictolex.core.errors import InputError, require
 from pictolex.core.provenance import digest
 from pictolex.core.settings import Names, Settings, match, normalise_key, validated
+from pictolex.core.task import Task
 from pictolex.data.entry import canonical
 from pictolex.models.changes import build_method, suggest_setting
 from pictolex.models.method import Method
-from pictolex.models.presets import BEST, COMPARED, PRESETS
+from pictolex.models.presets import PRESETS
 
 MOST_RUNS = 20_000
 Globs = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -94,6 +95,8 @@ class Study(Settings):
 
     images: str = Field(min_length=1)
     """Class folders; `train/` and `test/` with class folders; a table; `demo`; or `caltech101`."""
+    task: Literal["classification"] | None = None
+    """What the labels mean. The default is chosen from the data set."""
     classes: Names = ()
     """Use only these classes."""
     include: Globs = ()
@@ -120,13 +123,20 @@ class Study(Settings):
 
     @cached_property
     def variants(self) -> list[Variant]:
-        """What `run` compares."""
-        return self._expand(self.methods or COMPARED)
+        """Those of `methods`."""
+        return self._expand(self.methods) if self.methods else []
 
-    def trained(self, only: str | None = None) -> list[Variant]:
-        """What `train` fits: the study's methods, or one of them, or a preset."""
-        own = [v for v in self.variants if self.methods and only in (None, v.name)]
-        return own or self._expand([only or BEST])
+    def compared(self, task: Task) -> list[Variant]:
+        """What `run` compares."""
+        return self.variants or self._expand(task.compared)
+
+    def named(self, name: str) -> list[Variant]:
+        """One of the study's methods, or else a preset."""
+        return [own for own in self.variants if own.name == name] or self._expand([name])
+
+    def trained(self, task: Task, only: str | None = None) -> list[Variant]:
+        """What `train` fits: the method that is named, or else all the study's."""
+        return self.named(only) if only else self.variants or self._expand([task.trained])
 
     def _expand(self, methods: Any) -> list[Variant]:
         variants: dict[str, Variant] = {}

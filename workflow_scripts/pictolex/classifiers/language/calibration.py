@@ -15,6 +15,7 @@ from pictolex.classifiers.machines.machine import Examples
 from pictolex.classifiers.machines.selection import Choice, cross_validate
 from pictolex.classifiers.machines.solvers import Problem, Squared
 from pictolex.classifiers.machines.vectors import FloatMatrix
+from pictolex.core.task import HeldOut
 from pictolex.core.training import Training
 
 f32 = np.float32
@@ -25,8 +26,8 @@ _GRID = {_GAMMA: (0.03, 0.1, 0.3, 1, 3), "C": (1, 3, 10, 30, 100)}
 
 def fit_calibration(
     profiles: np.ndarray, training: Training, balanced: bool
-) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    """Columns with a row for each image, and notes."""
+) -> tuple[dict[str, np.ndarray], dict[str, Any], HeldOut]:
+    """Columns with a row for each image, notes, and the regression's own held-out scores."""
     # Scaled so that two images are at a squared distance of 2, on average.
     mean, spread = profiles.mean(0), profiles.std(0) * np.sqrt(profiles.shape[1]) + 1e-6
     support_vectors = FloatMatrix(((profiles - mean) / spread).astype(f32))
@@ -37,13 +38,13 @@ def fit_calibration(
         gram = _gaussian(distances, choice)
         return Problem(gram, examples.targets, f32(choice["C"]) * examples.costs)
 
-    notes = cross_validate(Squared(), problem, _GRID, training, balanced)
+    notes, held_out = cross_validate(Squared(), problem, _GRID, training, balanced)
     zeros = np.zeros_like(examples.targets)
     columns = {
         "profile": support_vectors.values,
         "coefficient_by_class": Squared().solve(problem(notes["chosen"]), zeros, zeros),
     }
-    return columns, notes | {"mean": mean.tolist(), "spread": spread.tolist()}
+    return columns, notes | {"mean": mean.tolist(), "spread": spread.tolist()}, held_out
 
 
 def calibrated(

@@ -53,7 +53,7 @@ class NgramScorer:
     def __call__(self, image: Image) -> np.ndarray:
         """Each class's mean log-probability of a word."""
         if self.pooling:
-            totals = self._word_scores(image).sum(1, np.float64)
+            totals = self.word_scores(image).sum(1, np.float64)
         else:
             totals = self.models.log_prob(self._renumber(image)).sum(0)
         return totals / max(1, sum(map(len, image)))
@@ -65,7 +65,7 @@ class NgramScorer:
         that average: its spread, and its mean in each third of the reading order. A word that
         occurs n times counts √n times, so that one repeated texture does not dominate.
         """
-        scores, words = self._word_scores(image), np.concatenate([*image, np.empty(0, np.int32)])
+        scores, words = self.word_scores(image), np.concatenate([*image, np.empty(0, np.int32)])
         weights = np.bincount(words)[words].astype(np.float32) ** -0.5
 
         def mean(values: np.ndarray, part: slice = slice(None)) -> np.ndarray:
@@ -77,7 +77,7 @@ class NgramScorer:
         thirds = (slice(len(words) * n // 3, len(words) * (n + 1) // 3) for n in range(3))
         return np.concatenate([mean(average), spread, *(mean(leads, part) for part in thirds)])
 
-    def _word_scores(self, image: Image) -> np.ndarray:
+    def word_scores(self, image: Image) -> np.ndarray:
         """(classes, words) log-probabilities."""
         scores = self.models.word_log_probs(self._renumber(image)).T.astype(np.float32, order="C")
         if not self.pooling:

@@ -47,6 +47,13 @@ def _additive(chi2: bool, rows: np.ndarray, panels: np.ndarray) -> np.ndarray:
     return result
 
 
+def additive_terms(name: str, histogram: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(others, bins): the terms whose sums are the kernel between one histogram and others."""
+    if name == "chi2":
+        return 2 * histogram * others / np.maximum(histogram + others, f32(1e-12))
+    return np.minimum(histogram, others)
+
+
 def feature_map(name: str, histograms: np.ndarray) -> np.ndarray:
     """Five numbers for each bin, whose dot products approximate the kernel."""
     spectrum, gap = _SPECTRA[name]

@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pictolex.classifiers.machines.additive import feature_map
+from pictolex.classifiers.machines.additive import additive_terms, feature_map
 from pictolex.classifiers.machines.selection import Choice
 from pictolex.classifiers.machines.solvers import Problem, Solver
-from pictolex.classifiers.machines.vectors import FloatMatrix, Int8Matrix, Vectors
+from pictolex.classifiers.machines.vectors import FloatMatrix, Int8Matrix, SparseMatrix, Vectors
 from pictolex.compute.threads import read_ahead
 from pictolex.core.training import Training
 
 f32 = np.float32
+_TINY = f32(1e-12)
 Blocks = Mapping[str, Vectors]
 Tags = Mapping[str, tuple[str, ...]]
 
@@ -71,6 +72,23 @@ class Machine:
             return (mix(FloatMatrix(total)) if mix else total) + self.bias
 
         return score
+
+    def factors(self, name: str, image: Vectors) -> np.ndarray:
+        """(classes, length): what one image's numbers in a block are multiplied by in its scores.
+
+        An additive kernel is a sum over bins, so each bin's part is divided by the bin itself.
+        """
+        weight, own = f32(self.weights[name]), self.support_vectors[name].matrix()
+        if isinstance(image, SparseMatrix):
+            return weight * own[:, image.rows.indices].toarray()
+        if self.kernel == "linear" or not isinstance(image, FloatMatrix):
+            return weight * (own if self.coefficients is None else self.coefficients.T @ own)
+        bins = image.values[0]
+        if self.coefficients is None:
+            parts = (own * feature_map(self.kernel, image.values)).reshape(len(own), -1, len(bins))
+            return weight * parts.sum(1) / np.maximum(bins, _TINY)
+        parts = self.coefficients.T @ additive_terms(self.kernel, bins, own)
+        return weight * parts / np.maximum(bins, _TINY)
 
 
 def linearised(blocks: Blocks, kernel: str) -> Blocks:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from pictolex.classifiers.correction import Correction, corrected
 from pictolex.classifiers.machines.solvers import Problem, Solver
 from pictolex.core.folds import can_hold_out
@@ -19,25 +21,22 @@ def cross_validate(
     grid: Mapping[str, Sequence[float]],
     training: Training,
     balanced: bool,
-) -> dict[str, Any]:
-    """Notes on the settings that do best on held-out images, and the correction for them."""
+) -> tuple[dict[str, Any], HeldOut]:
+    """Notes on the settings that do best on held-out images, and those images' corrected scores."""
     task, sizes = training.task, training.class_sizes
-    rows, corrects = (
-        can_hold_out(training.strata, training.groups),
-        balanced and task.needs_correction(sizes),
-    )
+    rows = np.flatnonzero(can_hold_out(training.strata, training.groups))
+    corrects = balanced and task.needs_correction(sizes)
 
     @cache
-    def judge(*values: float) -> tuple[float, Correction]:
+    def held_out(*values: float) -> tuple[HeldOut, Correction]:
         own = problem(dict(zip(grid, values, strict=True)))
         scores = solver.held_out_scores(own, training.strata, training.groups)[rows]
-        held_out = HeldOut(scores, training.targets[rows])
-        correction = task.correction(held_out, sizes) if corrects else {}
-        return task.quality(held_out._replace(scores=corrected(scores, correction))), correction
+        correction = task.correction(training.held_out(rows, scores), sizes) if corrects else {}
+        return training.held_out(rows, corrected(scores, correction)), correction
 
-    choice, tried = coordinate_search(grid, lambda own: judge(*own.values())[0])
-    correction = judge(*choice.values())[1] if corrects else {}
-    return {"chosen": choice, "tried": tried, "correction": correction}
+    choice, tried = coordinate_search(grid, lambda own: task.quality(held_out(*own.values())[0]))
+    best, correction = held_out(*choice.values())
+    return {"chosen": choice, "tried": tried, "correction": correction}, best
 
 
 def coordinate_search(

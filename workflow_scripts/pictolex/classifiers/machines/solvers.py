@@ -104,18 +104,33 @@ class Squared:
     def held_out_scores(
         self, problem: Problem, strata: np.ndarray, groups: np.ndarray
     ) -> np.ndarray:
-        """Leaves out one group at a time, in closed form: y_g - ((G⁻¹)_gg)⁻¹ (G⁻¹ y)_g."""
+        """Leaves out one group at a time, in closed form."""
         from scipy.linalg.lapack import strtri
 
         root = strtri(_factor(problem), lower=True, overwrite_c=True)[0]
         coefficients = root.T @ (root @ problem.targets)
-        errors = coefficients / np.einsum("ij,ij->j", root, root)[:, None]
-        names, sizes = np.unique(groups, return_counts=True)
-        for name in names[sizes > 1]:
-            members = np.flatnonzero(groups == name)
-            part = root[:, members].astype(np.float64)
-            errors[members] = np.linalg.solve(part.T @ part, coefficients[members])
-        return problem.targets - errors
+        return problem.targets - leave_groups_out(root, coefficients, groups)[0]
+
+
+def leave_groups_out(
+    root: np.ndarray, coefficients: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Ridge regression's errors and variances for each group g, had it been left out.
+
+    With G⁻¹ = root' root, the covariance is V = ((G⁻¹)_gg)⁻¹, and the errors are V (G⁻¹ y)_g.
+    """
+    precisions = np.einsum("ij,ij->j", root, root)
+    errors, variances = coefficients / precisions[:, None], 1 / precisions
+    names, sizes = np.unique(groups, return_counts=True)
+    for name in names[sizes > 1]:
+        members = np.flatnonzero(groups == name)
+        part = root[:, members].astype(np.float64)
+        covariance = np.linalg.inv(part.T @ part)
+        errors[members], variances[members] = (
+            covariance @ coefficients[members],
+            covariance.diagonal(),
+        )
+    return errors, variances
 
 
 def _factor(problem: Problem) -> np.ndarray:

@@ -28,11 +28,15 @@ def principal_angle(xy: np.ndarray, by_skewness: bool) -> float:
     return float(angle)
 
 
-def grid_lines(grids: np.ndarray, down: bool) -> list[np.ndarray]:
-    """The regions in each row of each dense grid, or with `down`, in each column."""
-    lines, start = [], 0
+def grid_lines(grids: np.ndarray, down: bool, in_step: bool = False) -> list[np.ndarray]:
+    """The regions in each row of each dense grid, or with `down`, in each column.
+
+    With `in_step`, all grids are read at once from start to end, so that their order is no matter.
+    """
+    lines, progress, start = [], [], 0
     for rows, columns, *_ in grids.tolist():
         regions = np.arange(start, start + rows * columns).reshape(rows, columns)
-        lines += list(regions.T if down else regions)
+        lines += (own := list(regions.T if down else regions))
+        progress += [(number + 0.5) / len(own) for number in range(len(own))]
         start += rows * columns
-    return lines
+    return [lines[number] for number in np.argsort(progress, kind="stable")] if in_step else lines

@@ -36,6 +36,18 @@ def mirror_parts(pooled: np.ndarray, mirror: Mirror | None) -> tuple[np.ndarray,
     return (own + partner) * half, (own - partner) * half
 
 
+def from_mirror_parts(
+    symmetric: np.ndarray, asymmetric: np.ndarray, shape: tuple[int, ...], mirror: Mirror | None
+) -> np.ndarray:
+    """The reverse of `mirror_parts`, for rows of flat parts: (rows, *shape)."""
+    whole, half = np.empty((len(symmetric), *shape), f32), f32(np.sqrt(0.5))
+    halves = whole[:, :, :, ::2].shape
+    partner = ((symmetric - asymmetric) * half).reshape(halves)
+    whole[:, :, :, ::2] = ((symmetric + asymmetric) * half).reshape(halves)
+    whole[:, :, ::-1, 1::2] = mirror(partner) if mirror else partner  # A flip is its own reverse.
+    return whole
+
+
 @jit
 def quantise(values: np.ndarray) -> tuple[np.ndarray, np.float32]:
     """A float32 vector as int8, and the scale that turns it back."""

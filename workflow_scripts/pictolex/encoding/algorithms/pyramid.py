@@ -34,6 +34,10 @@ class SpatialPyramid:
             cells += x >= float(left)
         return cells
 
+    def part(self, grid: str, cell: int) -> tuple[int, int]:
+        """The row and column of the part of a grid that holds a cell."""
+        return divmod(int(self._members[grid][:, cell].argmax()), self.shapes[grid][1])
+
     def pool(self, grid: str, sums: np.ndarray) -> np.ndarray:
         """(cells, ...) sums as (rows, columns, ...) sums over the parts of one grid."""
         pooled = self._members[grid] @ sums.reshape(self.cell_count, -1)

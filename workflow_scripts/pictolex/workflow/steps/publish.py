@@ -54,7 +54,7 @@ class Publish(Step):
         lines = study_lines(self.task, self.variants, images, scores)
         winner = shlex.quote(max(scores.notes()["summary"], key=lambda own: own["mean"])["method"])
         where = f"Results are in {root.resolve()}: open report.html."
-        _finish(
+        finish(
             context, [*lines, where, f"Train the best with: {self.train_command} --method {winner}"]
         )
 
@@ -94,17 +94,19 @@ class PublishModels(Step):
         sign(context.root, self.signature)
         lines = []
         for model in self.models:
-            folder, split = context.root / "models" / model.folder, model.split.load(["label"])
+            folder, split = context.root / "models" / model.folder, model.split.load(["split"])
             tables = {name: output.path for name, output in model.tables.items()}
             save_model(folder, tables, self.task, split.notes["classes"], model.settings)
-            lines.append(f"Trained on {len(split.columns['label']):,} images: {folder.resolve()}")
+            count = (split.columns["split"] == "train").sum()
+            lines.append(f"Trained on {count:,} images: {folder.resolve()}")
             if blank := model.tables["search_index"].notes()["blank"]:
                 lines.append(f"{blank:,} of them were blank: too small or plain to give features.")
         lines += image_lines(self.images, str(self.images.path.resolve()))
-        _finish(context, [*lines, "Label new images with: pictolex predict MODEL PATH..."])
+        finish(context, [*lines, "Label new images with: pictolex predict MODEL PATH..."])
 
 
-def _finish(context: "Context", lines: Iterable[str]) -> None:
+def finish(context: "Context", lines: Iterable[str]) -> None:
+    """End a publishing step with some lines on screen."""
     print(visible("\n".join(lines)), flush=True)
     (context.root / spec_name(context.output.name)).unlink()
     context.output.touch()

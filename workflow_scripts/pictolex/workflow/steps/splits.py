@@ -38,11 +38,12 @@ class DrawSplit(Step):
 
 @dataclass(frozen=True)
 class UseAll(Step):
-    """For a model: every image that the task can be fitted on."""
+    """Every image that the task can be fitted on. An audit wants a ready-made test side too."""
 
     task: Task
     images: Output
     seed: int
+    with_test_side: bool = False
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -50,6 +51,8 @@ class UseAll(Step):
 
     def run(self, context: "Context") -> None:
         images = self.images.load().columns
+        if self.with_test_side:
+            images["given_split"] = np.full(len(images["path"]), "", object)
         sides = np.where(self.task.training_rows(images), "train", "").astype(object)
         context.write(_split_table(self.task, images, sides, self.settings))
 

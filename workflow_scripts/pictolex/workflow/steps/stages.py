@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from pictolex.models.chain import Encodings
 from pictolex.models.fitting import FitClassifier, FitStage, StoreColumns, training_side
 from pictolex.models.prediction import Predictor
 from pictolex.models.stored import Output, loaded
+from pictolex.report.results import on_side
 from pictolex.workflow.jobs import Step
 from pictolex.workflow.sources import Listing, Shard
 
@@ -161,7 +162,7 @@ class Index(Step):
         from pictolex import parquet
         from pictolex.models.search import Sketcher
 
-        split, blocks = self.split.load().columns, self.encodings.blocks
+        split, blocks = on_side(self.split.load(), "train"), self.encodings.blocks
         sketcher = Sketcher.for_images(len(split["path"]), blocks)
         read = self.encodings.open(self.listing.open(context.root).load)
         records = context.progress(read(list(split["sha256"])), len(split["path"]))
@@ -173,6 +174,23 @@ class Index(Step):
                 yield {"sha256": record["sha256"], "path": path, "label": label} | sketcher(record)
 
         context.write_parts(parquet.in_groups(rows()), lambda: notes)
+
+
+@dataclass(frozen=True)
+class LearnNovelty(Step):
+    """What a model needs to tell that an image is like none of its classes."""
+
+    task: Task
+    split: Output
+    listing: Listing
+    encodings: Encodings
+
+    def run(self, context: "Context") -> None:
+        from pictolex.models.novelty import fit_novelty
+
+        read = self.encodings.open(self.listing.open(context.root).load)
+        training = replace(training_side(self.split, self.task), read=read)
+        context.write(fit_novelty(training, self.encodings.blocks))
 
 
 def _write_records(
