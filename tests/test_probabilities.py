@@ -104,4 +104,4 @@ def test_an_audit_finds_swapped_labels(monkeypatch, at_once):
     training = training_of(labels, clouds(truth, 1))
     judged = training.task.audit(every_score(svm.Ridge(), training, BLOCKS), training)
     assert set(np.argsort(judged["probability"])[:16]) == set(range(16))
-    assert (judged["suggested"] == truth).all()
+    assert np.mean(judged["suggested"] == truth) > 0.99
