@@ -40,7 +40,7 @@ class Block(NamedTuple):
     """One part of an encoding, which a classifier joins with the others or leaves out."""
 
     name: str
-    form: Literal["floats", "bytes", "sparse", "sentences"]
+    form: Literal["floats", "bytes", "sparse", "sentences", "grid"]
     tags: tuple[str, ...] = ()
     """What the block adds, such as `layout`. The classifier chooses one weight for each tag."""
 
@@ -52,7 +52,11 @@ class Block(NamedTuple):
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that hold the block."""
-        suffixes = {"bytes": ("", "_step"), "sparse": ("", "_words", "_length")}
+        suffixes = {
+            "bytes": ("", "_step"),
+            "sparse": ("", "_words", "_length"),
+            "grid": ("", "_step", "_shape"),
+        }
         return tuple(self.name + suffix for suffix in suffixes.get(self.form, ("",)))
 
 
