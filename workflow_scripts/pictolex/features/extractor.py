@@ -199,6 +199,12 @@ def rescale(image: np.ndarray, scale: float) -> np.ndarray:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 
 
+def grid_shape(height: float, width: float, side: int) -> tuple[int, int]:
+    """The rows and columns of about `side`² square cells that cover an image."""
+    stretch = np.clip(np.sqrt(height / width), 1 / side, side)
+    return round(side * stretch), round(side / stretch)
+
+
 def columns_of(image: np.ndarray, xy: np.ndarray, descriptors: np.ndarray) -> Record:
     """`COLUMNS`, from the image as it was described, and its regions' (n, 2) centres in it."""
     x, y = np.ascontiguousarray(xy.T, np.float32)

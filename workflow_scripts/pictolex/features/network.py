@@ -21,7 +21,7 @@ from pictolex.core.records import PLACES, Fitted, Record, Table, Transform
 from pictolex.core.settings import Listed
 from pictolex.core.stage import Asset, Stage, Upstream, Whereabouts, Wiring
 from pictolex.data.hashes import hash_file
-from pictolex.features.extractor import Extract, Extractor, Picture
+from pictolex.features.extractor import Extract, Extractor, Picture, grid_shape
 from pictolex.features.networks.maps import Tokens, exported_tokens, to_int8
 from pictolex.features.networks.weights import network_files
 
@@ -47,10 +47,14 @@ class Network(Extractor):
     """The hub's commit. The default is a fixed one for the small and base models."""
     side: int = Field(default=168, ge=28, le=2044)
     """The image is resized to a square of this many pixels, rounded down to whole patches."""
+    keep_shape: bool = False
+    """Resize it to its own shape instead, with the area of that square."""
     transposed_side: int = Field(default=0, ge=0, le=2044)
     """Above 0, a second view of this size, with rows and columns swapped, adds its tokens."""
     blocks: Blocks = Field(default=(-2,), min_length=1)
     """The DINOv2 blocks whose tokens are joined into a descriptor. 1 is the first, -1 the last."""
+    depth: int | None = Field(default=None, ge=1, le=64)
+    """Stop a DINOv2 after this many blocks, which is quicker. -1 in `blocks` is then this one."""
     precision: Literal["int8", "float"] = "int8"
     """The arithmetic inside a DINOv2. `int8` is twice as quick."""
     stored_blocks: Blocks = ()
@@ -59,8 +63,10 @@ class Network(Extractor):
     """Filled in by a run: the digest of the weights. If you set it, other weights are refused."""
 
     def completed(self, others: Sequence[Extractor], base: Path) -> Self:
-        alike = (own for own in others if isinstance(own, Network) and own.model == self.model)
-        stored = {*_ALWAYS_STORED, *self.stored_blocks, *(b for own in alike for b in own.blocks)}
+        networks = (own for own in others if isinstance(own, Network))
+        alike = (own for own in networks if (own.model, own.depth) == (self.model, self.depth))
+        always = () if self.depth else _ALWAYS_STORED
+        stored = {*always, *self.stored_blocks, *(b for own in alike for b in own.blocks)}
         found = _digest_of(self.model, self.revision, base)
         require(
             self.sha256 in (None, found),
@@ -86,7 +92,8 @@ class Network(Extractor):
         session, patch = _session(table, self.model), table.notes["patch"]
 
         def tokens(image: Image.Image, side: int) -> Tokens:
-            height, width = (fixed or max(side // patch, 1) * patch for fixed in session.size)
+            sides = zip(session.size, self._grid(image.size, max(side // patch, 1)), strict=True)
+            height, width = (fixed or count * patch for fixed, count in sides)
             outputs = session(np.asarray(image.resize((width, height), Image.Resampling.BICUBIC)))
             if "blocks" not in table.notes:
                 return exported_tokens(outputs, height / width, self.model)
@@ -107,9 +114,13 @@ class Network(Extractor):
                 raise InputError(
                     f"{self.model} gives NaN for {picture.name}. Export it in float32."
                 )
-            return _columns(views, self.side)
+            return _columns(views, self.side, self.keep_shape)
 
         return extract
+
+    def _grid(self, size: tuple[int, int], side: int) -> tuple[int, int]:
+        """The rows and columns of patches for an image of some width and height."""
+        return grid_shape(size[1], size[0], side) if self.keep_shape else (side, side)
 
     def shapes(
         self, record: Record, regions: np.ndarray, window: float | None = None
@@ -126,6 +137,7 @@ class Graph(Asset):
     revision: str | None = None
     sha256: str | None = None
     blocks: tuple[int, ...]
+    depth: int | None = None
     precision: str
 
     def load(self, where: Whereabouts) -> Table:
@@ -137,7 +149,7 @@ class Graph(Asset):
             from pictolex.features.networks.dinov2 import Config, build_graph
 
             config = Config.read(files[0].parent)
-            depth = config.num_hidden_layers
+            depth = min(self.depth or config.num_hidden_layers, config.num_hidden_layers)
             blocks, embedded = (
                 [n if n > 0 else max(depth + 1 + n, 1) for n in own]
                 for own in (self.blocks, _EMBEDDED)
@@ -194,14 +206,15 @@ def _hashed(stamped_files: tuple[tuple[Path, int], ...]) -> str:
     return digest([hash_file(file) for file, _ in stamped_files])
 
 
-def _columns(views: Sequence[Tokens], side: int) -> Record:
-    """Places refer to a square of `side` pixels, whatever the image's own shape."""
+def _columns(views: Sequence[Tokens], side: int, keep_shape: bool) -> Record:
+    """Places refer to a frame `side` pixels high: a square, or else the first grid's shape."""
     shapes = [view.grid.shape[:2] for view in views]
     y, x = np.hstack([(np.indices(own).reshape(2, -1).T + 0.5).T / np.c_[[*own]] for own in shapes])
     flat = [view.grid.reshape(-1, *view.grid.shape[2:]) for view in views]
     descriptors, scales = to_int8(np.concatenate(flat))
     patch = max(1, side // shapes[0][0])
-    places = np.float32(x * side - 0.5), np.float32(y * side - 0.5), side, side
+    width = max(1, round(side * shapes[0][1] / shapes[0][0])) if keep_shape else side
+    places = np.float32(x * width - 0.5), np.float32(y * side - 0.5), width, side
     return dict(zip(PLACES, places, strict=True)) | {
         "descriptors": descriptors,
         "descriptor_scales": scales,

@@ -31,6 +31,17 @@ _DEEP: dict[str, Any] = {
 _COARSE: dict[str, Any] = {"patch": 24, "stride": 2, "scales": [0.4, 0.33, 0.27, 0.22, 0.18]}
 _OUTLINE: dict[str, Any] = {"stride": 1, "scales": [0.15, 0.12, 0.09]}
 _PLACED_COLOUR = {"size": 30, "position": 0.5}
+_INSPECTION: dict[str, Any] = {
+    "vocabulary": {"size": 96, "sample": 20_000, "iterations": 15},
+    "encoding": {"kind": "cells"},
+    "classifier": {"kind": "inspector"},
+}
+_COLOUR_CELLS: dict[str, Any] = {
+    "features": {"kind": "colour", "patch": 8, "stride": 8, "min_side": 256, "max_side": 256},
+    "pca": {"size": 8},
+    "vocabulary": {"size": 16},
+    "encoding": {"components": 0, "patches": False},
+}
 
 
 def _fisher_branch(features: dict[str, Any], pca: dict[str, Any]) -> dict[str, Any]:
@@ -123,5 +134,17 @@ PRESETS: dict[str, dict[str, Any]] = {
             "outline": _fisher_branch({"kind": "dense"} | _FINE | _OUTLINE, _PLACED),
             "colour": _fisher_branch(_COLOUR | {"min_side": 192}, _PLACED_COLOUR),
         },
+    },
+    "anomaly": {
+        **_INSPECTION,
+        "features": {"kind": "network", "side": 280, "keep_shape": True, "depth": 9, "blocks": -1},
+        "pca": {"size": 384},
+        "join": {"colour": _COLOUR_CELLS},
+    },
+    "anomaly-classic": {
+        **_INSPECTION,
+        "features": {"patch": 32, "stride": 8, "root": True, "min_side": 256, "max_side": 256},
+        "pca": {"size": 128},
+        "join": {"colour": _COLOUR_CELLS},
     },
 }

@@ -1,0 +1,1 @@
+"""Telling how unusual an image is, from good images alone."""
