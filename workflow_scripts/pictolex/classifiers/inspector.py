@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 Check = Literal["patches", "layout", "counts"]
 _MOST_FITTED, _MOST_BYTES = 600, 400_000_000
-_LEAST_KEPT = 3
 
 
 class Inspector(Classifier):
@@ -43,7 +42,8 @@ class Inspector(Classifier):
         return ()
 
     def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
-        from pictolex.classifiers.inspection.detector import Reader, fit_detector, suspects
+        from pictolex.classifiers.inspection.detector import Fitter, Reader
+        from pictolex.classifiers.inspection.hidden import hidden_faults
 
         rows = _fitted_rows(training, blocks)
         records, groups = list(training.records(rows)), training.groups[rows]
@@ -52,20 +52,18 @@ class Inspector(Classifier):
             "All the good images are in one group, so none can be held out to set a threshold. "
             "Add other groups, or if they are separate items, set `near_copies: false`.",
         )
-        checks, read = self._checks(blocks), Reader.suiting(records, blocks)
-        table, scores = fit_detector(checks, read, records, groups, self.memory, training.rng())
-        kept = np.delete(np.arange(len(rows)), suspects(scores, read, records, groups))
-        if len(kept) < len(rows) and len(set(groups[kept])) >= _LEAST_KEPT:
-            table, scores = fit_detector(
-                checks, read, [records[n] for n in kept], groups[kept], self.memory, training.rng()
-            )
-            table.notes["said"] = _left_out(len(rows) - len(kept))
-            rows = rows[kept]
+        read = Reader.suiting(records, blocks)
+        fitter = Fitter(self._checks(blocks), read, records, groups, self.memory, training.rng())
+        kept = np.delete(np.arange(len(rows)), hidden := hidden_faults(fitter))
+        table, peaks = fitter(kept)
+        if len(hidden):
+            table.notes["said"] = _left_out(len(hidden))
 
-        # The images beyond those fitted on make the threshold more exact.
+        # Images beyond those fitted on make the threshold more exact.
         others = np.flatnonzero(~np.isin(training.groups, groups))
-        scores = np.concatenate([scores, self._scores_of(table, blocks, training, others)])
-        held_out = training.held_out(np.concatenate([rows, others]), scores[:, None])
+        further = self._scores_of(table, blocks, training, others)
+        scores = np.concatenate([fitter.joint(peaks)(peaks), further])
+        held_out = training.held_out(np.concatenate([rows[kept], others]), scores[:, None])
         weights = {block.name: 1.0 for block in blocks if block.form != "grid"}
         return Trained(table.columns, table.notes | {"block_weights": weights}, held_out)
 

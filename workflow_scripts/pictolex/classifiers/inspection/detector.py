@@ -5,6 +5,7 @@ check for each branch that keeps its patches. `layout` and `counts` read all the
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from pictolex.classifiers.inspection.joining import Joint
 from pictolex.classifiers.inspection.patches import PatchScorer, fit_patches
-from pictolex.classifiers.inspection.places import fit_places, isolation, score_places
+from pictolex.classifiers.inspection.places import fit_places, score_places
 from pictolex.core.records import Block, Columns, Record, Table
 from pictolex.encoding.algorithms.cells import resample
 from pictolex.encoding.cells import grid_of
@@ -20,8 +21,6 @@ from pictolex.encoding.cells import grid_of
 _JOINED_WEIGHT = np.float32(0.5)
 # Any odd patch changes the counts a little, so they alone must be far off to raise an alarm.
 _HANDICAPS = {"counts": 1.0}
-_FAR_OUT, _MOST_SUSPECT = 5, 0.1
-_HIDDEN_ALIKE = 5
 _PEAK_SHARE, _PEAK_LEAST = 0.01, 3
 
 
@@ -33,13 +32,6 @@ class Finding(NamedTuple):
     """What each check alone would score."""
     map: np.ndarray
     """1 is as unusual as the worst spot of a typical good image."""
-
-
-class Fitted(NamedTuple):
-    """A detector's table, and its training images' held-out scores."""
-
-    table: Table
-    scores: np.ndarray
 
 
 class Reader(NamedTuple):
@@ -72,40 +64,38 @@ class Reader(NamedTuple):
         return grids.reshape(len(records), -1, grids.shape[3])
 
 
-def fit_detector(
-    checks: Sequence[str],
-    read: Reader,
-    records: Sequence[Record],
-    groups: np.ndarray,
-    memory: int,
-    rng: np.random.Generator,
-) -> Fitted:
-    """`memory` is how many patches to remember. There must be at least two groups."""
-    columns, peaks = {}, []
-    for check in checks:
-        if check.endswith("patches"):
-            grid = partial(_grid_at, records, check)
-            arrays, maps = fit_patches(grid, groups, memory, rng)
-        else:
-            arrays, scores = fit_places(read.places(check, records), groups)
-            maps = list(scores)
-        columns |= {f"{check}:{name}": own[None] for name, own in arrays.items()}
-        peaks.append(list(map(_peak, maps)))
-    held_out = np.transpose(peaks)
-    joint = Joint.fit(held_out, np.array([_HANDICAPS.get(check, 0) for check in checks]))
-    notes = {name: values.tolist() for name, values in joint._asdict().items()}
-    return Fitted(Table(columns, {"checks": checks, "cells": read.shape, **notes}), joint(held_out))
+@dataclass(frozen=True)
+class Fitter:
+    """Fits checks on some of the good images, given by their rows."""
 
+    checks: Sequence[str]
+    read: Reader
+    records: Sequence[Record]
+    groups: np.ndarray
+    memory: int
+    """How many patches to remember."""
+    rng: np.random.Generator
 
-def suspects(
-    scores: np.ndarray, read: Reader, records: Sequence[Record], groups: np.ndarray
-) -> np.ndarray:
-    """The rows of the images that lie so far from the rest that they are probably faulty."""
-    rank = int(np.clip(len(records) * _MOST_SUSPECT, 1, _HIDDEN_ALIKE))
-    apart = np.array([[_peak(own)] for own in isolation(read.places("layout", records), groups, rank)])
-    worst = np.maximum(scores, Joint.fit(apart, np.zeros(1))(apart))
-    ranked = np.argsort(-worst, kind="stable")[: int(np.ceil(_MOST_SUSPECT * len(records)))]
-    return ranked[worst[ranked] > _FAR_OUT]
+    def __call__(self, rows: np.ndarray) -> tuple[Table, np.ndarray]:
+        """The table, and the rows' held-out (images, checks) scores. They need two groups."""
+        records, groups = [self.records[row] for row in rows], self.groups[rows]
+        columns, peaks = {}, []
+        for check in self.checks:
+            if check.endswith("patches"):
+                grid = partial(_grid_at, records, check)
+                arrays, maps = fit_patches(grid, groups, self.memory, self.rng)
+            else:
+                arrays, scores = fit_places(self.read.places(check, records), groups)
+                maps = list(scores)
+            columns |= {f"{check}:{name}": own[None] for name, own in arrays.items()}
+            peaks.append(list(map(peak, maps)))
+        held_out = np.transpose(peaks)
+        notes = {name: own.tolist() for name, own in self.joint(held_out)._asdict().items()}
+        return Table(columns, {"checks": self.checks, "cells": self.read.shape, **notes}), held_out
+
+    def joint(self, held_out: np.ndarray) -> Joint:
+        """How to join the checks, given good images' scores."""
+        return Joint.fit(held_out, np.array([_HANDICAPS.get(check, 0) for check in self.checks]))
 
 
 class Detector:
@@ -119,9 +109,13 @@ class Detector:
 
     def __call__(self, record: Record) -> Finding:
         maps = [mapper(record) for mapper in self._mappers]
-        peaks = np.array(list(map(_peak, maps)))
+        peaks = np.array(list(map(peak, maps)))
         votes = dict(zip(self._checks, self._joint.votes(peaks).tolist(), strict=True))
         return Finding(float(self._joint(peaks)), votes, self._joined(maps))
+
+    def peaks(self, record: Record) -> list[float]:
+        """Each check's own score."""
+        return [peak(mapper(record)) for mapper in self._mappers]
 
     def _joined(self, maps: Sequence[np.ndarray]) -> np.ndarray:
         """The first check's map, raised wherever another's is unusual and outvotes it."""
@@ -155,6 +149,7 @@ def _grid_at(records: Sequence[Record], name: str, row: int) -> np.ndarray:
     return grid_of(records[row], name)
 
 
-def _peak(scores: np.ndarray) -> float:
+def peak(scores: np.ndarray) -> float:
+    """A check's score, from its map."""
     count = max(_PEAK_LEAST, round(_PEAK_SHARE * scores.size))
     return float(np.sort(scores, axis=None)[-count:].mean())

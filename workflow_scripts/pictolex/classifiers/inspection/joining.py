@@ -6,16 +6,16 @@ spreads its logarithm lies above their median. The joint score is a soft maximum
     log(Σ w exp(2 z)) / 2.
 
 The weights w say how far a check can be trusted, and come from the good images too. Where the
-layout is fixed, good images' layout scores agree about as well as their patch scores do. Where it
-is not, they scatter, and a high one means little. So w = (s₁ / s)⁴, at most 1, for a check of
-spread s, where s₁ is the first check's.
+layout is fixed, good images' layout scores agree, to within about a fifth of their size. Where it
+is not, they scatter, and a high one means little. So a check of spread s has w = (0.2 / s)⁶, at most
+1. The first check, of the patches, needs no fixed layout, and always has w = 1.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-_SHARPNESS, _DISTRUST = 2, 4
+_SHARPNESS, _TRUSTED_SPREAD, _DISTRUST = 2, 0.2, 6
 _UPPER, _UPPER_IN_SPREADS = 0.85, 1.036  # A quantile, and where a normal distribution has it.
 _USUAL_SPREAD, _USUAL_COUNT = 0.15, 4  # What a few images' own spread is averaged with.
 _LEAST = 1e-9
@@ -37,7 +37,8 @@ class Joint(NamedTuple):
         median, upper = np.quantile(_log(held_out), [0.5, share], axis=0)
         squares = count * np.square((upper - median) / _UPPER_IN_SPREADS)
         spread = np.sqrt((squares + _USUAL_COUNT * _USUAL_SPREAD**2) / (count + _USUAL_COUNT))
-        distrust = _DISTRUST / _SHARPNESS * np.log(np.maximum(spread / spread[0], 1))
+        distrust = _DISTRUST / _SHARPNESS * np.log(np.maximum(spread / _TRUSTED_SPREAD, 1))
+        distrust[0] = 0
         return cls(median, spread, distrust + handicaps)
 
     def votes(self, scores: np.ndarray) -> np.ndarray:

@@ -9,11 +9,12 @@ differ anyway, and one faulty image among the good ones can supply only one of t
 A training image is held out by leaving its bank out of both the search and S.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 
+import cv2
 import numpy as np
 
+from pictolex.classifiers.inspection.places import inverse_root
 from pictolex.compute.products import NearestCentre
 from pictolex.compute.threads import in_parallel
 from pictolex.core.folds import assign_folds, rows_by_value
@@ -21,34 +22,68 @@ from pictolex.core.records import Columns
 
 f32 = np.float32
 _BANKS, _NEIGHBOURS = 16, 4
+_MEASURED = 12_000  # The most patches that S is measured on.
+_BLUR = 0.6  # In patches.
 _SEARCHED = 96  # The leading principal components are enough to find neighbours.
 
 
 class Banks:
     """Good patches as int8 rows, sorted by the `bank` that they belong to."""
 
-    def __init__(self, patches: np.ndarray, bank: np.ndarray, step: float) -> None:
-        self._patches, self._step = patches, f32(step)
+    def __init__(self, patches: np.ndarray, bank: np.ndarray) -> None:
+        self._patches, self._bank = patches, bank
         self._starts = np.searchsorted(bank, np.arange(bank[-1] + 1))
         self._keys = np.ascontiguousarray(patches[:, :_SEARCHED])
-        unsigned = self._keys.view(np.uint8) ^ 128
-        self._searches = list(map(NearestCentre, np.split(unsigned, self._starts[1:])))
-        self._wanted = int(np.clip(len(self._starts) // 2, 1, _NEIGHBOURS))
+        self._searches = list(map(NearestCentre, np.split(_unsigned(self._keys), self._starts[1:])))
+        self._wanted = int(np.clip(len(self._starts) // 3, 1, _NEIGHBOURS))
 
-    def neighbours(self, grid: np.ndarray, without: int | None = None) -> np.ndarray:
-        """(patches, neighbours) rows, each from another bank."""
-        keys = _rounded(_flat(grid)[:, :_SEARCHED], self._step)
-        unsigned = keys.view(np.uint8) ^ 128
-        banks = [bank for bank in range(len(self._starts)) if bank != without]
+    def neighbours(self, patches: np.ndarray, without: int | None = None) -> np.ndarray:
+        """For each int8 patch, the row of its nearest in each bank. The nearest of all is first."""
+        keys = patches[:, :_SEARCHED]
+        unsigned, banks = _unsigned(keys), [b for b in range(len(self._starts)) if b != without]
         found = np.column_stack([self._starts[b] + self._searches[b](unsigned) for b in banks])
         offsets = np.subtract(self._keys[found], keys[:, None], dtype=f32)
         order = np.argsort(np.einsum("pbc,pbc->pb", offsets, offsets), axis=1, kind="stable")
-        return np.take_along_axis(found, order[:, : self._wanted], axis=1)
+        return np.take_along_axis(found, order, axis=1)
 
-    def residuals(self, grid: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-        """x - m for each patch, in steps."""
-        sums = self._patches[neighbours.T].sum(0, np.int16)
-        return _flat(grid) / self._step - sums * f32(1 / neighbours.shape[1])
+    def residuals(self, patches: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+        """x - m for each patch."""
+        nearest = self._patches[neighbours[:, : self._wanted].T]
+        return patches - nearest.sum(0, np.int16) * f32(1 / len(nearest))
+
+    def whiteners(self) -> list[np.ndarray]:
+        """W with |x W|² = x' S⁻¹ x: without each bank in turn, and last with them all."""
+        count, stride = len(self._starts), -(-len(self._patches) // _MEASURED)
+        patches, owners = self._patches[::stride], self._bank[::stride]
+        searched = in_parallel(lambda b: self.neighbours(patches[owners == b], b), range(count))
+        neighbours = np.concatenate(list(searched))
+
+        def without(bank: int) -> np.ndarray:
+            rows = owners != bank
+            others = neighbours[rows]
+            if bank < count and count > 2:  # Of two banks, none can be spared.
+                others = others[self._bank[others] != bank].reshape(-1, count - 2)
+            return _whitener(self.residuals(patches[rows], others))
+
+        return list(in_parallel(without, range(count + 1)))
+
+
+class PatchScorer:
+    """From a (rows, columns, channels) grid of patches to the map of their scores."""
+
+    def __init__(self, arrays: Columns) -> None:
+        self.banks, self._arrays = Banks(arrays["patches"], arrays["bank"]), arrays
+
+    def __call__(self, grid: np.ndarray) -> np.ndarray:
+        return self.map(grid, self._arrays["whitener"])
+
+    def map(self, grid: np.ndarray, whitener: np.ndarray, without: int | None = None) -> np.ndarray:
+        """The map by some whitener, and without some bank."""
+        patches = _rounded(_flat(grid), self._arrays["step"][0])
+        white = self.banks.residuals(patches, self.banks.neighbours(patches, without)) @ whitener
+        scores = np.einsum("pc,pc->p", white, white).reshape(grid.shape[:2])
+        # A fault disturbs adjoining patches too, and noise does not.
+        return cv2.GaussianBlur(scores, (0, 0), _BLUR, borderType=cv2.BORDER_REFLECT)
 
 
 def fit_patches(
@@ -56,49 +91,26 @@ def fit_patches(
 ) -> tuple[Columns, list[np.ndarray]]:
     """The arrays of `PatchScorer`, and each image's held-out map. `grid` gives an image by row."""
     count = min(_BANKS, len(set(groups)))
-    members = rows_by_value(assign_folds(np.zeros(len(groups), int), groups, count))
-    drawn = [_sample(grid, rows, max(size // count, 1), rng) for rows in members]
-    step = max(*(np.abs(own).max() for own in drawn), 1e-12) / 127
+    banks = assign_folds(np.zeros(len(groups), int), groups, count)
+    drawn = [_sample(grid, rows, max(size // count, 1), rng) for rows in rows_by_value(banks)]
+    step = f32(max(*(np.abs(own).max() for own in drawn), 1e-12) / 127)
     arrays = {
-        "patches": _rounded(np.concatenate(drawn), step),
+        "patches": np.concatenate([_rounded(own, step) for own in drawn]),
         "bank": np.repeat(np.arange(count), list(map(len, drawn))),
-        "step": np.array([step], f32),
+        "step": np.array([step]),
     }
-    banks = Banks(arrays["patches"], arrays["bank"], step)
+    scorer = PatchScorer(arrays)
+    whiteners = scorer.banks.whiteners()
 
-    def search(bank: int) -> tuple[list[np.ndarray], np.ndarray]:
-        found, moment = [], np.zeros((drawn[0].shape[1],) * 2)
-        for own in map(grid, members[bank]):
-            found.append(banks.neighbours(own, without=bank))
-            residuals = banks.residuals(own, found[-1])
-            moment += residuals.T @ residuals
-        return found, moment
+    def held_out(row: int) -> np.ndarray:
+        return scorer.map(grid(row), whiteners[banks[row]], without=banks[row])
 
-    neighbours, moments = zip(*in_parallel(search, range(count)), strict=True)
-    sizes, total = np.array([sum(map(len, own)) for own in neighbours]), np.sum(moments, axis=0)
-
-    def held_out(bank: int) -> list[np.ndarray]:
-        whitener = _whitener(total - moments[bank], sizes.sum() - sizes[bank])
-        return list(map(partial(_map, banks, whitener), map(grid, members[bank]), neighbours[bank]))
-
-    maps = [own for some in in_parallel(held_out, range(count)) for own in some]
-    arrays["whitener"] = _whitener(total, sizes.sum())
-    return arrays, [maps[place] for place in np.argsort(np.concatenate(members))]
-
-
-class PatchScorer:
-    """From a (rows, columns, channels) grid of patches to the map of their scores."""
-
-    def __init__(self, arrays: Columns) -> None:
-        self._banks = Banks(arrays["patches"], arrays["bank"], arrays["step"][0])
-        self._whitener = arrays["whitener"]
-
-    def __call__(self, grid: np.ndarray) -> np.ndarray:
-        return _map(self._banks, self._whitener, grid, self._banks.neighbours(grid))
+    maps = list(in_parallel(held_out, range(len(groups))))
+    return arrays | {"whitener": whiteners[-1]}, maps
 
 
 def _sample(
-    grid: Callable[[int], np.ndarray], rows: Sequence[int], size: int, rng: np.random.Generator
+    grid: Callable[[int], np.ndarray], rows: np.ndarray, size: int, rng: np.random.Generator
 ) -> np.ndarray:
     """About `size` patches, equally many from each image."""
     quota, parts = -(-size // len(rows)), []
@@ -107,28 +119,22 @@ def _sample(
     return np.concatenate(parts)
 
 
-def _whitener(moment: np.ndarray, count: int) -> np.ndarray:
-    """W with |x W|² = x' S⁻¹ x. S is shrunk towards a sphere, the more the fewer its patches."""
-    channels = len(moment)
-    # Rounding adds a twelfth of a squared step, so nothing finer can be known.
-    floor = 1 / 12 + moment.trace() / count / (channels + count)
-    root = np.linalg.cholesky(moment / count + floor * np.eye(channels))
-    return np.ascontiguousarray(np.linalg.inv(root).T, f32)
-
-
-def _map(
-    banks: Banks, whitener: np.ndarray, grid: np.ndarray, neighbours: np.ndarray
-) -> np.ndarray:
-    from scipy.ndimage import gaussian_filter
-
-    white = banks.residuals(grid, neighbours) @ whitener
-    # A fault disturbs adjoining patches too, and noise does not.
-    return gaussian_filter(np.einsum("pc,pc->p", white, white).reshape(grid.shape[:2]), 0.6)
+def _whitener(residuals: np.ndarray) -> np.ndarray:
+    """S is shrunk towards a sphere, the more so the fewer the residuals are."""
+    count, channels = residuals.shape
+    moment = (residuals.T @ residuals).astype(np.float64) / max(count, 1)
+    # Rounding alone has a variance of a twelfth, so nothing finer can be known.
+    floor = 1 / 12 + moment.trace() / (channels + count)
+    return inverse_root(moment + floor * np.eye(channels)).T.astype(f32, order="C")
 
 
 def _flat(grid: np.ndarray) -> np.ndarray:
     return grid.reshape(-1, grid.shape[2])
 
 
-def _rounded(values: np.ndarray, step: float | np.floating) -> np.ndarray:
+def _rounded(values: np.ndarray, step: np.floating) -> np.ndarray:
     return np.rint(values / step).clip(-127, 127).astype(np.int8)
+
+
+def _unsigned(values: np.ndarray) -> np.ndarray:
+    return values.view(np.uint8) ^ 128

@@ -29,19 +29,20 @@ def fit_places(vectors: np.ndarray, groups: np.ndarray) -> tuple[Columns, np.nda
     vectors *= scale
     axes = _context_axes(vectors)
     contexts = vectors.reshape(len(vectors), -1) @ axes.T
-    members = rows_by_value(np.unique(groups, return_inverse=True)[1])
-    shared = [rows for rows in members if len(rows) > 1]
+    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    shared = [rows for rows in rows_by_value(numbers) if len(rows) > 1]
 
     def fit_one(place: int) -> tuple[np.ndarray, np.ndarray]:
         rows = _extended(vectors[:, place], contexts).astype(np.float64)
         ridge = _RIDGE * max(np.square(rows[:, :-1]).sum(1).mean(), 0.1)
-        whitener = _inverse_root(rows.T @ rows + ridge * np.eye(rows.shape[1]))
+        whitener = inverse_root(rows.T @ rows + ridge * np.eye(rows.shape[1]))
         white = rows @ whitener.T
         scores = 1 / (1 - np.square(white).sum(1)) - 1
         for own in shared:
             scores[own] = np.linalg.inv(np.eye(len(own)) - white[own] @ white[own].T).diagonal() - 1
-        # Scaled so that every place scores 1 in the average good image.
-        return (whitener / np.sqrt(scores.mean())).astype(f32), scores / scores.mean()
+        # Every place is scaled to score 1 on average, and a held-out group has no say in that.
+        others = (scores.sum() - np.bincount(numbers, scores)) / (len(scores) - sizes)
+        return (whitener / np.sqrt(scores.mean())).astype(f32), scores / others[numbers]
 
     whiteners, scores = zip(*in_parallel(fit_one, range(vectors.shape[1])), strict=True)
     arrays = {"mean": mean, "scale": np.array([scale]), "whiteners": np.array(whiteners)}
@@ -53,24 +54,6 @@ def score_places(arrays: Columns, vectors: np.ndarray) -> np.ndarray:
     centred = (vectors - arrays["mean"]) * arrays["scale"]
     rows = _extended(centred, arrays["axes"] @ centred.ravel())
     return np.square(arrays["whiteners"] @ rows[..., None]).sum((1, 2))
-
-
-def isolation(vectors: np.ndarray, groups: np.ndarray, rank: int) -> np.ndarray:
-    """(images, places) squared distances to the `rank`th nearest image of another group.
-
-    A Gaussian stretches to take in a fault that occurs twice. This does not.
-    """
-    is_own = groups[:, None] == groups
-    rank = min(rank, (~is_own).sum(1).min())
-
-    def of_place(place: int) -> np.ndarray:
-        rows = vectors[:, place] - vectors[:, place].mean(0)
-        squares = np.square(rows).sum(1)
-        distances = np.where(is_own, np.inf, squares[:, None] + squares - 2 * rows @ rows.T)
-        return np.partition(distances, rank - 1, axis=1)[:, rank - 1]
-
-    distances = np.column_stack(list(in_parallel(of_place, range(vectors.shape[1]))))
-    return distances / (distances.mean(0) + distances.mean() + 1e-12)
 
 
 def _context_axes(centred: np.ndarray) -> np.ndarray:
@@ -90,7 +73,7 @@ def _extended(rows: np.ndarray, contexts: np.ndarray) -> np.ndarray:
     return np.hstack([rows, contexts, np.full((len(rows), 1), _CONSTANT, f32)])
 
 
-def _inverse_root(matrix: np.ndarray) -> np.ndarray:
+def inverse_root(matrix: np.ndarray) -> np.ndarray:
     """The triangular W with W'W = matrix⁻¹."""
     from scipy.linalg.lapack import dtrtri
 

@@ -9,17 +9,17 @@ from functools import lru_cache
 
 import numpy as np
 
-_SOFTNESS = 0.5
+
 
 
 class SoftWords:
-    """Shares descriptors out among words. t is half the squared gap between neighbouring words."""
+    """Shares descriptors out among words. t is the squared gap between neighbouring words."""
 
     def __init__(self, centres: np.ndarray) -> None:
         self._centres, self._squares = centres, np.square(centres).sum(1)
         gaps = self._squares[:, None] + self._squares - 2 * centres @ centres.T
         nearest = np.sort(gaps, axis=1)[:, min(1, len(centres) - 1)]
-        self._temperature = np.float32(max(_SOFTNESS * np.median(nearest), 1e-12))
+        self._temperature = np.float32(max(np.median(nearest), 1e-12))
 
     def __call__(self, descriptors: np.ndarray) -> np.ndarray:
         """(..., words) shares that sum to 1."""
