@@ -12,6 +12,9 @@ from pictolex.report.charts import Point, curves
 
 STUDIES = DOCS.parent / "studies"
 ORDER, SMOOTHING, TRAIN = "classifier.order", "classifier.smoothing", "split.train"
+SIDES = {"train_accuracy": "training set", "accuracy": "test set"}
+LEARNED_ON = ("caltech101", "plankton")
+LEARNED_PAIRS = (("pouches", "bow"), ("more-pouches", "bow"), ("order 2", "order 1"))
 # Tirilly et al.'s percentages, in the order of our rows and columns.
 AXES = {
     "pca": (66.75, 66.90),
@@ -106,45 +109,64 @@ def zhang(results: Path) -> Iterator[tuple[str, str]]:
     yield "zhang-tuned", markdown(["C", *cells.columns], cells.itertuples())
 
 
+def by_filter(scores: pd.DataFrame) -> str:
+    """Tirilly et al.'s table 2."""
+    rows = []
+    for name, own in scores.groupby(named(scores), sort=False):
+        cells = own.groupby(["noisy_words.enabled", "redundant_regions.enabled"]).accuracy
+        rows.append([name, *(beside(c, FILTERS[name], n) for n, (_, c) in enumerate(cells))])
+    return markdown(["", "no filter", "RK", "NW", "RK and NW"], rows)
+
+
+def by_order(scores: pd.DataFrame, *sides: str) -> str:
+    """Their table 3."""
+    rows = [
+        [int(order), *(beside(own[side], ORDERS[side], int(order) - 1) for side in sides)]
+        for order, own in scores.groupby(ORDER)
+    ]
+    return markdown(["order", *map(SIDES.get, sides)], rows)
+
+
+def by_smoother(scores: pd.DataFrame, side: str) -> str:
+    """Their table 4 or 5."""
+    rows = []
+    for name, own in scores.groupby(SMOOTHING, sort=False):
+        theirs = SMOOTHERS[side].get(name)
+        rows.append([name, *(beside(c[side], theirs, int(n) - 1) for n, c in own.groupby(ORDER))])
+    return markdown([SIDES[side], "order 1", 2, 3, 4], rows)
+
+
+def learned_words(results: Path) -> Iterator[tuple[str, str]]:
+    columns = []
+    for data in LEARNED_ON:
+        scores = pd.read_parquet(results / f"learned-words-{data}/scores.parquet")
+        own = scores.assign(name=named(scores)).pivot(
+            index="repeat", columns="name", values="mean_class_accuracy"
+        )
+        gains = {f"{one} − {other}": own[one] - own[other] for one, other in LEARNED_PAIRS}
+        columns.append(own.assign(**gains).apply(with_spread).rename(data))
+    yield "learned-words", markdown(["", *LEARNED_ON], pd.concat(columns, axis=1).itertuples())
+
+
 def tirilly(results: Path) -> Iterator[tuple[str, str]]:
     def read(name: str, table: str = "scores") -> pd.DataFrame:
         return pd.read_parquet(results / f"tirilly-{name}" / f"{table}.parquet")
 
-    sides = {"train_accuracy": "training set", "accuracy": "test set"}
     rows = [
-        [axis, *(beside(own[side], AXES[axis], n) for n, side in enumerate(sides))]
+        [axis, *(beside(own[side], AXES[axis], n) for n, side in enumerate(SIDES))]
         for axis, own in read("table-1").groupby("encoding.axis", sort=False)
     ]
-    yield "tirilly-1", markdown(["axis", *sides.values()], rows)
+    yield "tirilly-1", markdown(["axis", *SIDES.values()], rows)
 
-    scores, filters = read("table-2"), ["noisy_words.enabled", "redundant_regions.enabled"]
-    rows = [
-        [
-            name,
-            *(
-                beside(c.accuracy, FILTERS[name], n)
-                for n, (_, c) in enumerate(own.groupby(filters))
-            ),
-        ]
-        for name, own in scores.groupby(named(scores), sort=False)
-    ]
-    yield "tirilly-2", markdown(["", "no filter", "RK", "NW", "RK and NW"], rows)
+    yield "tirilly-2", by_filter(read("table-2"))
+    yield "tirilly-3", by_order(read("table-3"), *SIDES)
+    yield "tirilly-4", by_smoother(read("tables-4-5"), "train_accuracy")
+    yield "tirilly-5", by_smoother(read("tables-4-5"), "accuracy")
 
-    rows = [
-        [order, *(beside(own[side], ORDERS[side], order - 1) for side in sides)]
-        for order, own in read("table-3").groupby(ORDER)
-    ]
-    yield "tirilly-3", markdown(["order", *sides.values()], rows)
-
-    for number, side in enumerate(sides, start=4):
-        rows = [
-            [
-                name,
-                *(beside(c[side], SMOOTHERS[side].get(name), n - 1) for n, c in own.groupby(ORDER)),
-            ]
-            for name, own in read("tables-4-5").groupby(SMOOTHING, sort=False)
-        ]
-        yield f"tirilly-{number}", markdown([sides[side], "order 1", 2, 3, 4], rows)
+    dense = read("dense")
+    yield "dense-2", by_filter(dense.query("method in ('sentences', 'SVM-N', 'SVM')"))
+    yield "dense-3", by_order(dense.query("method == 'orders'"), "accuracy")
+    yield "dense-5", by_smoother(dense.query("method == 'smoothers'"), "accuracy")
 
     for name, study in ("tirilly-6", "figures-6-8"), ("tirilly-7", "figure-7"):
         scores = read(study)
@@ -167,23 +189,31 @@ def tirilly(results: Path) -> Iterator[tuple[str, str]]:
     )
 
 
-def run_all(data: Path, results: Path) -> str:
-    """Run every study that has images, and return a table of their times."""
-    rows = []
+def run_all(data: Path, results: Path) -> None:
+    """Run every study that has images."""
     for study in sorted(set(STUDIES.glob("*.yaml")) - {STUDIES / "zhang-graz-01.yaml"}):
-        images = data / ("caltech5" if "data/caltech5" in study.read_text() else "caltech101")
-        cost = measure("pictolex", "run", images, "--config", study, "--out", results / study.stem)
-        rows.append([f"`{study.name}`", f"{cost.seconds:.0f}", f"{cost.largest_gb:.1f}"])
-        print(*rows[-1], flush=True)
-    return markdown(["study", "seconds", "largest process, GB"], rows)
+        folders = {study.stem: "caltech5" if "data/caltech5" in study.read_text() else "caltech101"}
+        if study.stem == "learned-words":
+            folders = {f"{study.stem}-{name}": name for name in LEARNED_ON}
+        for out, name in folders.items():
+            cost = measure(
+                "pictolex", "run", data / name, "--config", study, "--out", results / out
+            )
+            print(f"{out}: {cost.seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=Path("results"))
-    parser.add_argument("--run", type=Path, metavar="DATA", help="holds caltech101 and caltech5")
+    parser.add_argument(
+        "--run", type=Path, metavar="DATA", help="holds caltech101, caltech5 and plankton"
+    )
     options = parser.parse_args()
     if options.run:
-        fill("study-times", run_all(options.run, options.results))
-    for name, text in [*zhang(options.results), *tirilly(options.results)]:
+        run_all(options.run, options.results)
+    for name, text in [
+        *zhang(options.results),
+        *tirilly(options.results),
+        *learned_words(options.results),
+    ]:
         fill(name, text)

@@ -1,7 +1,7 @@
 # Both papers' question, asked of a pretrained network's words: does their arrangement help?
 images: caltech101
 out: results/learned-words
-split: {train: 30, test: 25, repeats: 3}
+split: {train: 15, test: 15, repeats: 5}
 methods:
   bow: # 800 dimensions each, as in Zhang et al.
     features: network

@@ -78,12 +78,16 @@ class Ngram(Classifier):
         columns["block_index"] = np.repeat(np.arange(len(blocks), dtype=np.int32), lengths)
         correction, held_out = {}, None
         if is_last:
-            folds = cross_validation(training.strata, training.groups)
+            sizes, folds = training.class_sizes, cross_validation(training.strata, training.groups)
+            corrects = self.balanced and training.task.needs_correction(sizes)
+            if not corrects:  # Each fold costs a fit, and probabilities need only so many images.
+                enough = training.task.calibration_images
+                folds = folds[: 1 + np.searchsorted(np.cumsum(list(map(sum, folds))), enough)]
             rows, scores = self._held_out(training, blocks, records, folds, _mean_score)
             worded = np.array([_length(records[row], blocks) > 0 for row in rows], bool)
             scores = scores[worded].reshape(-1, len(training.classes))
-            held_out, sizes = training.held_out(rows[worded], scores), training.class_sizes
-            if self.balanced and training.task.needs_correction(sizes):
+            held_out = training.held_out(rows[worded], scores)
+            if corrects:
                 correction = training.task.correction(held_out, sizes)
                 held_out = held_out._replace(scores=corrected(scores, correction))
         by_block = dict(zip(models, notes, strict=True))

@@ -50,6 +50,8 @@ class Task(Settings):
     """The presets that a study without `methods` compares."""
     trained: ClassVar[str]
     """The preset that such a study trains."""
+    calibration_images: ClassVar[float] = np.inf
+    """How many held-out images are enough for `calibrate`."""
     flags_novelty: ClassVar[bool] = True
     """Whether its models say that an image is like none of the classes."""
 

@@ -25,6 +25,7 @@ class Classification(Task):
     title: ClassVar = "mean per-class accuracy"
     compared: ClassVar = ("bow", "pouches", "sentences", "fisher", "deep")
     trained: ClassVar = "fisher"
+    calibration_images: ClassVar = 200
 
     def check(self, labels: Sequence[str], sides: Sequence[str]) -> None:
         if len(names := set(labels)) < 2:
