@@ -14,6 +14,7 @@ BENCHMARKS = {
     "regions": "side_by_side",
     "script": "side_by_side",
     "network": "network",
+    "acting": "acting",
     "presets": "studies",
     "pipeline": "studies",
     "scale": "studies",

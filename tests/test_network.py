@@ -43,7 +43,7 @@ def test_tokens_are_those_of_transformers(model, tmp_path):
     model = str(make_dinov2(tmp_path)) if model == "tiny" else model
     peer = transformers.AutoModel.from_pretrained(model).eval()
     with torch.inference_mode():
-        pixels = torch.from_numpy(standardised(168)).permute(2, 0, 1)[None]
+        pixels = torch.from_numpy(standardised(196)).permute(2, 0, 1)[None]
         states = peer(pixels, output_hidden_states=True).hidden_states
         tokens = {n: peer.layernorm(states[n])[0].numpy() for n in (3, -4, -2, -1)}
     patches = np.hstack([tokens[3][1:], tokens[-2][1:]])
@@ -108,7 +108,7 @@ def test_each_image_passes_once_for_all_methods_and_new_weights_pass_again(proje
 
     assert passes(study) == ["features"] * 4 + ["network"]
     assert (
-        table(project, "methods/deep/repeat-0/features").descriptors.map(len).max() == 144 * 32 * 3
+        table(project, "methods/deep/repeat-0/features").descriptors.map(len).max() == 196 * 32 * 3
     )
     command = "pictolex", "train", "--config", "study.yaml", "--method", "deep"
     assert passes(lambda: call(*command, cwd=project)) == []

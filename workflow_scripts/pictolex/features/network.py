@@ -45,7 +45,7 @@ class Network(Extractor):
     """A DINOv2 model's hub name or folder, or an `.onnx` file that gives a feature map."""
     revision: str | None = None
     """The hub's commit. The default is a fixed one for the small and base models."""
-    side: int = Field(default=168, ge=28, le=2044)
+    side: int = Field(default=196, ge=28, le=2044)
     """The image is resized to a square of this many pixels, rounded down to whole patches."""
     transposed_side: int = Field(default=0, ge=0, le=2044)
     """Above 0, a second view of this size, with rows and columns swapped, adds its tokens."""
@@ -142,9 +142,7 @@ class Graph(Asset):
                 [n if n > 0 else max(depth + 1 + n, 1) for n in own]
                 for own in (self.blocks, _EMBEDDED)
             )
-            graph = build_graph(
-                files[0].parent, {*blocks, *embedded}, int8=self.precision == "int8"
-            )
+            graph = build_graph(files[0].parent, blocks, embedded, int8=self.precision == "int8")
             notes = {"patch": config.patch_size, "blocks": blocks, "embedded": embedded}
         if digest(list(map(hash_file, files))) != self.sha256:
             raise InputError(f"{self.model} changed during the run. Run the same command again.")

@@ -1,7 +1,7 @@
 """DINOv2 (Oquab et al. 2023) as an ONNX graph, built from its weights without PyTorch.
 
 The graph takes `image`, (height, width, 3) uint8 RGB whose sides are multiples of the patch size.
-For each chosen block N, counted from 1, it gives that block's tokens after the final layer norm:
+For chosen blocks N, counted from 1, it gives that block's tokens after the final layer norm:
 `patches_N`, (1, rows, columns, channels), and `class_N`, (1, channels). Registers are left out.
 
 With `int8`, the blocks' weights are rounded here, and their inputs as each image runs, so nothing
@@ -69,8 +69,13 @@ class Config:
         return self.model_type == "dinov2_with_registers"
 
 
-def build_graph(folder: Path, blocks: Collection[int], *, int8: bool = True) -> bytes:
-    """The ONNX file, weights included, for a folder with `config.json` and `model.safetensors`."""
+def build_graph(
+    folder: Path, blocks: Collection[int], embedded: Collection[int] = (), *, int8: bool = True
+) -> bytes:
+    """The ONNX file, weights included, for a folder with `config.json` and `model.safetensors`.
+
+    It gives the patches of `blocks`, and the class tokens of those and of `embedded`.
+    """
     config, path = Config.read(folder), folder / "model.safetensors"
     if not blocks or min(blocks) < 1 or max(blocks) > config.num_hidden_layers:
         raise InputError(
@@ -87,7 +92,7 @@ def build_graph(folder: Path, blocks: Collection[int], *, int8: bool = True) -> 
         for name, array in stored.items()
     }
     try:
-        return _Dinov2(config, weights, int8).build(blocks)
+        return _Dinov2(config, weights, int8).build(blocks, {*blocks, *embedded})
     except KeyError as error:
         raise _unusable(path, f"it has no weights named {error}") from error
 
@@ -156,22 +161,25 @@ class _Dinov2(_Graph):
         super().__init__()
         self.config, self.weights, self.int8 = config, weights, int8
 
-    def build(self, blocks: Collection[int]) -> bytes:
-        """The whole graph, which stops after the last of `blocks`."""
+    def build(self, blocks: Collection[int], embedded: Collection[int]) -> bytes:
+        """The whole graph, which stops after the last of `embedded`."""
         op, channels = self.op, self.config.hidden_size
         rows, columns = self.split(op("Div", op("Shape", "image", end=2), [self.patch]), 2)
         leading = self.leading_tokens()
         tokens = op("Concat", leading, self.embed_patches(rows, columns), axis=1)
-        for block in range(1, max(blocks) + 1):
+        for block in range(1, max(embedded) + 1):
             layer = f"encoder.layer.{block - 1}"
-            tokens = op("Add", tokens, self.attention(tokens, layer))
+            # If only its class token is wanted, the last block need not update the patches.
+            count = 1 if block == max(embedded) > max(blocks) else None
+            tokens = op("Add", self.first(tokens, count), self.attention(tokens, layer, count))
             tokens = op("Add", tokens, self.feed_forward(tokens, layer))
-            if block in blocks:
+            if block in embedded:
                 normed = self.layer_norm(tokens, *self.parameters("layernorm"))
+                self.output(f"class_{block}", op("Gather", normed, 0, axis=1), [1, channels])
+            if block in blocks:
                 patches = op("Slice", normed, [leading.shape[1]], [2**62], [1])
                 grid = op("Reshape", patches, self.shape(1, rows, columns, channels))
                 self.output(f"patches_{block}", grid, [1, "rows", "columns", channels])
-                self.output(f"class_{block}", op("Gather", normed, 0, axis=1), [1, channels])
         image = helper.make_tensor_value_info("image", TensorProto.UINT8, ["height", "width", 3])
         return self.serialise(image)
 
@@ -223,11 +231,16 @@ class _Dinov2(_Graph):
         grid = op("MatMul", resizer(columns), op("Reshape", by_row, [-1, side, channels]))
         return op("Reshape", grid, [1, -1, channels])
 
-    def attention(self, tokens: str, layer: str) -> str:
-        """What a block's self-attention adds to the tokens."""
+    def first(self, tokens: str, count: int | None) -> str:
+        """The first `count` tokens, or all."""
+        return self.op("Slice", tokens, [0], [count], [1]) if count else tokens
+
+    def attention(self, tokens: str, layer: str, count: int | None) -> str:
+        """What a block's self-attention adds to the first `count` tokens, or to all."""
         names = (f"{layer}.attention.attention.{part}" for part in ("query", "key", "value"))
         matrix, bias = map(np.concatenate, zip(*map(self.parameters, names), strict=True))
         parts = self.split(self.normed_linear(tokens, f"{layer}.norm1", matrix, bias), 3)
+        parts[0] = self.first(parts[0], count)
         heads = self.config.num_attention_heads
         mixed = self.op("MultiHeadAttention", *parts, num_heads=heads, domain=_FUSED)
         matrix, bias = self.parameters(f"{layer}.attention.output.dense")
