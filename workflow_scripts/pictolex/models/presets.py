@@ -36,12 +36,7 @@ _INSPECTION: dict[str, Any] = {
     "encoding": {"kind": "cells"},
     "classifier": {"kind": "inspector"},
 }
-_COLOUR_CELLS: dict[str, Any] = {
-    "features": {"kind": "colour", "patch": 8, "stride": 8, "min_side": 256, "max_side": 256},
-    "pca": {"size": 8},
-    "vocabulary": {"size": 16},
-    "encoding": {"components": 0, "patches": False},
-}
+_SMALL = {"stride": 8, "min_side": 256, "max_side": 256}
 
 
 def _fisher_branch(features: dict[str, Any], pca: dict[str, Any]) -> dict[str, Any]:
@@ -139,12 +134,26 @@ PRESETS: dict[str, dict[str, Any]] = {
         **_INSPECTION,
         "features": {"kind": "network", "side": 280, "keep_shape": True, "depth": 9, "blocks": -1},
         "pca": {"size": 384},
-        "join": {"colour": _COLOUR_CELLS},
+        "join": {
+            "colour": {
+                "features": {"kind": "colour", "patch": 8, **_SMALL},
+                "pca": {"size": 8},
+                "vocabulary": {"size": 16},
+                "encoding": {"components": 0, "patches": False},
+            }
+        },
     },
     "anomaly-classic": {
         **_INSPECTION,
-        "features": {"patch": 32, "stride": 8, "root": True, "min_side": 256, "max_side": 256},
+        "features": {"patch": 32, "root": True, "min_contrast": 0.5, **_SMALL},
         "pca": {"size": 128},
-        "join": {"colour": _COLOUR_CELLS},
+        "join": {
+            "colour": {
+                "features": {"kind": "colour", "patch": 16},
+                "pca": {"size": 48},
+                "vocabulary": {"size": 16},
+                "encoding": {"components": 16},
+            }
+        },
     },
 }

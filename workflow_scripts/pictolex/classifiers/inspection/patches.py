@@ -10,6 +10,7 @@ A training image is held out by leaving its bank out of both the search and S.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
@@ -52,7 +53,7 @@ class Banks:
         return patches - nearest.sum(0, np.int16) * f32(1 / len(nearest))
 
     def whiteners(self) -> list[np.ndarray]:
-        """W with |x W|² = x' S⁻¹ x: without each bank in turn, and last with them all."""
+        """W with |x W|² = x' S⁻¹ x: without each bank in turn, and last for the mean of those S."""
         count, stride = len(self._starts), -(-len(self._patches) // _MEASURED)
         patches, owners = self._patches[::stride], self._bank[::stride]
         searched = in_parallel(lambda b: self.neighbours(patches[owners == b], b), range(count))
@@ -61,11 +62,14 @@ class Banks:
         def without(bank: int) -> np.ndarray:
             rows = owners != bank
             others = neighbours[rows]
-            if bank < count and count > 2:  # Of two banks, none can be spared.
+            if count > 2:  # Of two banks, none can be spared.
                 others = others[self._bank[others] != bank].reshape(-1, count - 2)
-            return _whitener(self.residuals(patches[rows], others))
+            residuals = self.residuals(patches[rows], others)
+            return (residuals.T @ residuals).astype(np.float64) / max(len(residuals), 1)
 
-        return list(in_parallel(without, range(count + 1)))
+        moments = list(in_parallel(without, range(count)))
+        moments.append(np.mean(moments, axis=0))
+        return list(in_parallel(partial(_whitener, count=len(patches)), moments))
 
 
 class PatchScorer:
@@ -119,10 +123,9 @@ def _sample(
     return np.concatenate(parts)
 
 
-def _whitener(residuals: np.ndarray) -> np.ndarray:
-    """S is shrunk towards a sphere, the more so the fewer the residuals are."""
-    count, channels = residuals.shape
-    moment = (residuals.T @ residuals).astype(np.float64) / max(count, 1)
+def _whitener(moment: np.ndarray, count: int) -> np.ndarray:
+    """S is shrunk towards a sphere, the more so the fewer patches it was measured on."""
+    channels = len(moment)
     # Rounding alone has a variance of a twelfth, so nothing finer can be known.
     floor = 1 / 12 + moment.trace() / (channels + count)
     return inverse_root(moment + floor * np.eye(channels)).T.astype(f32, order="C")
