@@ -67,7 +67,7 @@ def plot(
     for (line, at), own in groups:
         series.setdefault(line, []).append(Point(at, own.mean(), own.std()))
     label = "accuracy" if y == "accuracy" else "mean per-class accuracy"
-    (DOCS / "images" / f"{name}.svg").write_text(curves(series, title, label) + "\n", "utf-8")
+    (DOCS / "images" / f"{name}.svg").write_text(curves(series, title, label).svg, "utf-8")
     cells = groups.agg(with_spread).unstack(sort=False).fillna("")
     header = [title, *(f"{at:g}" for at in cells.columns)]
     return f"![{label} against {title}](images/{name}.svg)\n\n" + markdown(

@@ -6,6 +6,7 @@ dependencies:
   - imagecodecs>=2025.3.30
   - huggingface_hub>=1.0
   - jinja2>=3.1
+  - matplotlib-base>=3.10
   - nltk>=3.9
   - numba>=0.68,<0.69
   - numpy>=2.2

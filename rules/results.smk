@@ -78,10 +78,10 @@ use rule step as scores with:
     threads: 1
 
 
-# One page on the whole study, from the results of every rule above.
+# One page on the whole study, with its charts and tables as files, from the results of every rule above.
 use rule step as report with:
     output:
-        flow.writes("report", ".html"),
+        flow.writes("report"),
     group:
         "results"
 

@@ -58,7 +58,9 @@ def test_the_conda_environment_has_pyprojects_versions():
     project = tomllib.loads((HOME / "pyproject.toml").read_text())["project"]
     only_for_scheduling_and_users = re.compile(r"snakemake|pandas|tqdm")
     expected = {f"python{project['requires-python']}"} | {
-        requirement.replace("opencv-contrib-python-headless", "py-opencv").replace("-hub", "_hub")
+        requirement.replace("opencv-contrib-python-headless", "py-opencv")
+        .replace("-hub", "_hub")
+        .replace("matplotlib", "matplotlib-base")
         for requirement in project["dependencies"]
         if not only_for_scheduling_and_users.match(requirement)
     }

@@ -1,24 +1,22 @@
 """Tables and pictures for the user: on screen, or in a file that replaces nothing of theirs."""
 
-import csv
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image, PngImagePlugin
 
 from pictolex.compute.threads import batches
+from pictolex.core.csv_text import write_csv
 from pictolex.core.errors import InputError, visible
 from pictolex.core.files import replacing
 
 Row = Sequence[Any]
 TABLES = (".csv", ".parquet")
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![0-9.]*\Z)")  # The labels -1 and + are no formulas.
 _ALIGNED_BY = 200
 
 
@@ -77,21 +75,8 @@ def write_rows(rows: Iterable[Row], schema: pa.Schema, path: Path | None, about:
                     writer.write_batch(pa.record_batch(list(zip(*some, strict=True)), schema))
         else:
             with temporary.open("w", encoding="utf-8", newline="") as file:
-                _write_csv(chain([schema.names], rows), file)
+                write_csv(chain([schema.names], rows), file)
     print(f"Wrote {path}", file=sys.stderr)
-
-
-def _write_csv(rows: Iterable[Row], file: TextIO) -> None:
-    """Spreadsheets also split at semicolons and tabs, so a row with those gets quotes."""
-    plain, quoting = csv.writer(file), csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    for row in rows:
-        would_split = any(isinstance(cell, str) and (";" in cell or "\t" in cell) for cell in row)
-        (quoting if would_split else plain).writerow(map(_as_text, row))
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run a name that starts like a formula. An apostrophe keeps it text."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def _show(rows: Iterator[Row], names: Sequence[str]) -> None:

@@ -19,6 +19,7 @@ PACKAGE = Path(__file__).parents[1]
 LIBRARIES = {
     "cv2": "opencv-contrib-python-headless",
     "imagecodecs": "imagecodecs",
+    "matplotlib": "matplotlib",
     "nltk": "nltk",
     "numba": "numba",
     "numpy": "numpy",

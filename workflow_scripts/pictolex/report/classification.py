@@ -1,6 +1,7 @@
-"""The report's part on one label for each image: confusions, and the surest mistakes."""
+"""The report's part on one label for each image: thresholds, confusions and sure mistakes."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,35 +11,80 @@ from pictolex.core.records import Columns
 from pictolex.models.chain import Load
 from pictolex.report import charts
 from pictolex.report.bootstrap import interval, resampled_weights
+from pictolex.report.exhibits import Sheet
 from pictolex.report.gallery import MOST_CLASSES
 from pictolex.report.pictures import thumbnail
+from pictolex.report.results import Tested
+from pictolex.report.thresholds import ACCEPTED, FALSE_ALARMS, Roc, accepted_accuracy, roc
 from pictolex.tasks.classification import Classification, confusions
 
 _MOST_MISTAKES = 14
+_ACCEPTED_PERCENT, _FALSE_ALARM_PERCENT = (90, 75, 50), (1, 5, 10)
 
 
-def details(tested: Sequence[Columns], names: Sequence[str], load: Load) -> dict[str, Any]:
-    """What classification.html shows of one method, from each repeat's test predictions."""
-    counts = np.sum([confusions(own, names) for own in tested], axis=0)
-    totals = counts.sum(1)
-    by_recall = np.argsort(counts.diagonal() / np.maximum(totals, 1), kind="stable")
-    hardest = by_recall[totals[by_recall] > 0][:MOST_CLASSES]
-    drawn = np.arange(len(names)) if len(names) <= MOST_CLASSES else np.sort(hardest)
-    shown = counts[np.ix_(drawn, drawn)], totals[drawn], [names[label] for label in drawn.tolist()]
+def comparison(methods: Iterable[Tested], sizes: Mapping[str, int]) -> dict[str, Any]:
+    """Accuracy on all the images and on the surest, and for two classes the ROC curves."""
+    accuracies, recalls, accuracy, recall = {}, {}, Sheet(), Sheet()
+    positive = None
+    for method, repeats, classes in methods:
+        each = [
+            accepted_accuracy(own["label"] == own["predicted"], _confidence(own)) for own in repeats
+        ]
+        accuracies[method] = ACCEPTED, np.mean(each, axis=0)
+        accuracy.append(
+            {"method": method, "accuracy": accuracies[method][1][-1]}
+            | _read_off("surest_{}_percent", _ACCEPTED_PERCENT, *accuracies[method])
+        )
+        if len(classes) == 2:
+            positive = positive or min(reversed(classes), key=sizes.__getitem__)
+            if positive in classes and (found := _rocs(repeats, classes, positive)):
+                recalls[method] = FALSE_ALARMS, np.mean([own.recalls for own in found], axis=0)
+                area = np.mean([own.area for own in found])
+                recall.append(
+                    {"method": method, "positive": positive, "auroc": area}
+                    | _read_off("recall_at_{}_percent", _FALSE_ALARM_PERCENT, *recalls[method])
+                )
     return {
-        "matrix": charts.confusion_matrix(*shown),
-        "classes": [_class_row(counts, label, names) for label in hardest],
-        "mistakes": _mistakes(tested, load),
+        "accuracy": accuracy,
+        "acceptance": charts.lines(accuracies, "share of images accepted", "accuracy"),
+        "recall": recall,
+        "roc": charts.lines(recalls, "false alarms", "recall") if recalls else None,
+        "accepted_percent": _ACCEPTED_PERCENT,
+        "false_alarm_percent": _FALSE_ALARM_PERCENT,
     }
 
 
-def lead_interval(
-    first: Sequence[Columns], second: Sequence[Columns], names: Sequence[str]
-) -> tuple[float, float]:
+def details(tested: Tested, load: Load) -> dict[str, Any]:
+    """One method's confusions, summed over the repeats, and its surest mistakes."""
+    names = tested.classes
+    counts = np.sum([confusions(own, names) for own in tested.repeats], axis=0)
+    totals = counts.sum(1)
+    by_recall = np.argsort(counts.diagonal() / np.maximum(totals, 1), kind="stable")
+    hardest = by_recall[totals[by_recall] > 0]
+    drawn = np.arange(len(names)) if len(names) <= MOST_CLASSES else np.sort(hardest[:MOST_CLASSES])
+    distinct = {
+        pair for own in tested.repeats for pair in zip(own["label"], own["sha256"], strict=True)
+    }
+    images = Counter(label for label, _ in distinct)
+    mistakes = _mistakes(tested.repeats)
+    return {
+        "confusion": charts.confusion_matrix(counts, names, drawn),
+        "classes": Sheet(_class_row(counts, c, names, images[names[c]]) for c in hardest),
+        "most_classes": MOST_CLASSES,
+        "mistakes": Sheet({n: own[n] for n in ("path", "label", "predicted")} for own in mistakes),
+        "pictures": list(in_parallel(lambda own: thumbnail(load(own["sha256"])), mistakes)),
+    }
+
+
+def lead_interval(first: Tested, second: Tested) -> tuple[float, float]:
     """The 95% interval of one method's lead over another, on the same test images."""
-    label, group = (np.concatenate([own[name] for own in first]) for name in ("label", "group"))
-    right = [np.concatenate([own["predicted"] for own in m]) == label for m in (first, second)]
-    units, weights = resampled_weights(group)
+
+    def column(tested: Tested, name: str) -> np.ndarray:
+        return np.concatenate([own[name] for own in tested.repeats])
+
+    label, names = column(first, "label"), first.classes
+    right = [column(own, "predicted") == label for own in (first, second)]
+    units, weights = resampled_weights(column(first, "group"))
     cells = units * len(names) + Classification().strata(label, names)
     tested, gained = (
         weights @ np.bincount(cells, own, weights.shape[1] * len(names)).reshape(-1, len(names))
@@ -47,19 +93,38 @@ def lead_interval(
     return interval((gained / np.maximum(tested, 1)).sum(1) / (tested > 0).sum(1))
 
 
-def _class_row(counts: np.ndarray, label: int, names: Sequence[str]) -> dict[str, Any]:
+def _confidence(predictions: Columns) -> np.ndarray:
+    return predictions.get("probability", predictions["score"])
+
+
+def _rocs(repeats: Sequence[Columns], classes: Sequence[str], positive: str) -> list[Roc]:
+    """The curve of each repeat that tests both classes."""
+    negative = classes[classes[0] == positive]
+    return [
+        roc(own["label"] == positive, own[f"score:{positive}"] - own[f"score:{negative}"])
+        for own in repeats
+        if len(set(own["label"])) == 2
+    ]
+
+
+def _read_off(name: str, percents: Sequence[int], x: np.ndarray, y: np.ndarray) -> dict[str, float]:
+    return {name.format(at): float(np.interp(at / 100, x, y)) for at in percents}
+
+
+def _class_row(counts: np.ndarray, label: int, names: Sequence[str], images: int) -> dict[str, Any]:
     shares, claimed = counts[label] / counts[label].sum(), counts[:, label].sum()
     wrong = np.where(np.arange(len(names)) == label, 0, shares)
     return {
-        "name": names[label],
+        "class": names[label],
+        "test_images": images,
         "recall": shares[label],
         "precision": counts[label, label] / claimed if claimed else None,
-        "rival": names[int(wrong.argmax())],
-        "mistaken": wrong.max(),
+        "taken_for": names[int(wrong.argmax())] if wrong.any() else None,
+        "taken_for_share": wrong.max(),
     }
 
 
-def _mistakes(tested: Sequence[Columns], load: Load) -> list[dict[str, Any]]:
+def _mistakes(tested: Sequence[Columns]) -> list[dict[str, Any]]:
     rows = []
     for columns in tested:
         wrong = np.flatnonzero(columns["label"] != columns["predicted"])
@@ -68,5 +133,4 @@ def _mistakes(tested: Sequence[Columns], load: Load) -> list[dict[str, Any]]:
     distinct: dict[str, dict[str, Any]] = {}
     for row in sorted(rows, key=lambda row: -row["score"]):
         distinct.setdefault(row["sha256"], row)
-    shown = list(distinct.values())[:_MOST_MISTAKES]
-    return list(in_parallel(lambda row: row | {"picture": thumbnail(load(row["sha256"]))}, shown))
+    return list(distinct.values())[:_MOST_MISTAKES]

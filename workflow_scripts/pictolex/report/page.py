@@ -6,8 +6,6 @@ from typing import Any
 
 import jinja2
 
-from pictolex.report import charts
-
 
 def render(**content: Any) -> str:
     """The page as text. Everything that is not `Markup` is escaped."""
@@ -24,4 +22,4 @@ def render(**content: Any) -> str:
         "count": lambda number: f"{number:,}",
         "plain": lambda value: json.dumps(value, ensure_ascii=False).replace('"', ""),
     }
-    return environment.get_template("page.html").render(dots=charts.dots, **content)
+    return environment.get_template("page.html").render(**content)

@@ -1,12 +1,15 @@
 """The files of a finished study, as the report and the result tables are given them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from pictolex.core.records import Columns, Table
+from pictolex.core.task import Task
 from pictolex.models.chain import Chain
 from pictolex.models.stored import Output
+
+PAGE = "report.html"
 
 
 class RunResults(NamedTuple):
@@ -29,6 +32,25 @@ class VariantResults(NamedTuple):
     """Every file that led to its predictions."""
     chain: Chain
     """The main branch of its first run."""
+
+
+class Tested(NamedTuple):
+    """One method's test predictions in each repeat, and the classes that it scores."""
+
+    method: str
+    repeats: list[Columns]
+    classes: list[str]
+
+    @classmethod
+    def of(cls, runs: Sequence[RunResults]) -> "Tested":
+        """From one variant's runs."""
+        repeats = [on_side(run.prediction.load(), "test") for run in runs]
+        return cls(runs[0].method, repeats, runs[0].prediction.notes()["classes"])
+
+
+def section_module(task: Task) -> str:
+    """The name of the module that writes a task's part of the report. See `report.study`."""
+    return f"pictolex.report.{task.kind}"
 
 
 def on_side(table: Table, side: str) -> Columns:

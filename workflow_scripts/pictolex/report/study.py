@@ -1,9 +1,19 @@
-"""Gathering what the report shows. Every list has a limit, so the page's size has one too."""
+"""Gathering what the report shows. Every list has a limit, so the page's size has one too.
+
+All that depends on the task is in a module named after its kind, such as `classification.py`:
+
+- `comparison(methods, sizes)` sets the methods side by side, given each class's number of images.
+- `details(tested, load)` describes one method.
+- `lead_interval(first, second)` is the 95% interval of one method's lead over another.
+
+The first two return dictionaries, for the macros of the same names in the module's template. The
+charts and sheets in them are also saved as files: see `exhibits.py`.
+"""
 
 import platform
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from types import ModuleType
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -15,27 +25,29 @@ from pictolex.core.records import Columns
 from pictolex.core.task import Task
 from pictolex.models.chain import Load
 from pictolex.models.fitting import training_side
-from pictolex.report import charts, classification
+from pictolex.report import charts
+from pictolex.report.exhibits import Sheet, files_of
 from pictolex.report.gallery import gallery
 from pictolex.report.page import render
 from pictolex.report.pictures import thumbnail
-from pictolex.report.results import VariantResults, on_side, stage_remarks
-from pictolex.report.sweeps import sweep_section
+from pictolex.report.results import PAGE, Tested, VariantResults, section_module, stage_remarks
+from pictolex.report.sweeps import sweep_charts, sweep_table
 
 _MOST_METHODS, _MOST_DETAILED, _MOST_SKIPPED, _MOST_COPIES = 50, 8, 100, 8
-_SECTIONS: dict[str, ModuleType] = {"classification": classification}
-"""Each task's part of the page: a module with `details` and `lead_interval`, and its template."""
 
 
-def study_page(
+def study_files(
     task: Task,
     variants: Sequence[VariantResults],
     summaries: Sequence[dict[str, Any]],
     images: Columns,
     load: Load,
-) -> str:
-    """The report as HTML. A swept method is shown in detail at its best point."""
-    by_method, section = defaultdict(list), _SECTIONS[task.kind]
+) -> dict[str, str]:
+    """The text of the page, and of each chart and table, by file name.
+
+    A swept method is shown in detail at its best point.
+    """
+    by_method, section = defaultdict(list), import_module(section_module(task))
     for summary, variant in zip(summaries, variants, strict=True):
         by_method[summary["method"]].append(summary | variant._asdict())
     methods = [max(own, key=lambda result: result["mean"]) for own in by_method.values()]
@@ -44,36 +56,68 @@ def study_page(
     pixels = np.mean(images["width"][usable].astype(float) * images["height"][usable])
 
     details: list[dict[str, Any]] = []
-    best = None
-    for method in methods:
-        tables = [run.prediction.load() for run in method["runs"]]
-        tested, classes = [on_side(own, "test") for own in tables], tables[0].notes["classes"]
-        splits = [run.split for run in method["runs"]]
-        best = best or (tested, splits)
-        paired = method is not methods[0] and splits == best[1]
-        method["interval"] = section.lead_interval(tested, best[0], classes) if paired else None
+    best, best_splits = Tested.of(methods[0]["runs"]), [run.split for run in methods[0]["runs"]]
+    for rank, method in enumerate(methods):
+        tested = Tested.of(method["runs"]) if rank else best
+        paired = rank and [run.split for run in method["runs"]] == best_splits
+        method["interval"] = section.lead_interval(tested, best) if paired else None
         method["swept"] = len(by_method[method["method"]]) > 1
-        if len(details) < _MOST_DETAILED:
-            own = section.details(tested, classes, load)
+        if rank < _MOST_DETAILED:
+            own = section.details(tested, load)
             details.append(method | own | _details(task, method, load, pixels))
 
+    sizes = _class_sizes(task, images["label"][usable])
+    # Predictions are large, so they are read again, one method at a time.
+    compared = section.comparison((Tested.of(method["runs"]) for method in methods), sizes)
+    swept = {own["method"]: by_method[own["method"]] for own in methods if own["swept"]}
+    sweeps = {name: sweep_table(results, task.headline) for name, results in swept.items()}
+    curves = sweep_charts(swept, task.title)
+    overview = {
+        "methods": Sheet(_method_row(task, method) for method in methods),
+        "repeats": charts.dots({own["method"]: own["repeats"] for own in methods}, task.title),
+        "time": Sheet({"method": own["method"], **own["seconds"]} for own in details),
+    }
     skipped = np.flatnonzero(~usable)
     listed = (images[name][skipped[:_MOST_SKIPPED]] for name in ("path", "status", "reason"))
-    swept = (method["method"] for method in methods if method["swept"])
-    return render(
+    page = render(
         task=task,
         methods=methods,
-        scale=charts.round_range([value for method in methods for value in method["repeats"]]),
-        sweeps={name: sweep_section(by_method[name], task.title) for name in swept},
+        repeats=overview["repeats"],
+        compared=compared,
+        curves=curves,
+        sweeps=sweeps,
         details=details,
         usable=int(usable.sum()),
-        classes=sorted(Counter(images["label"][usable]).items()),
+        classes=list(sizes.items()),
         skipped={"rows": list(zip(*listed, strict=True)), "all": len(skipped)},
         copies=_near_copies(images, load),
         rules=list(dict.fromkeys(rule for method in details for rule in method["seconds"])),
         versions={"pictolex": __version__, "Python": platform.python_version()}
         | {name: library_version(module) for module, name in LIBRARIES.items()},
     )
+    files = {PAGE: page, **dict(files_of(overview | compared | curves))}
+    for name, part in [*sweeps.items(), *((own["method"], own) for own in details)]:
+        files.update(files_of(part, f"{name}-"))
+    return files
+
+
+def _class_sizes(task: Task, labels: np.ndarray) -> dict[str, int]:
+    distinct, counts = np.unique(labels, return_counts=True)
+    classes = task.classes(distinct)
+    return dict(zip(classes, (counts @ task.targets(distinct, classes)).tolist(), strict=True))
+
+
+def _method_row(task: Task, method: dict[str, Any]) -> dict[str, Any]:
+    low, high = method["interval"] or (None, None)
+    return {
+        "method": method["method"],
+        task.headline: method["mean"],
+        "standard_deviation": method["spread"],
+        "n_train": method["n_train"],
+        "n_test": method["n_test"],
+        "against_best_low": low,
+        "against_best_high": high,
+    } | method["point"]
 
 
 def _details(task: Task, method: dict[str, Any], load: Load, pixels: float) -> dict[str, Any]:

@@ -15,7 +15,7 @@ _REMARKS = {
     "unscored": "test images are copies of training images, and are not scored.",
     "conflict": "images have a copy under another label. See the column conflict of {where}.",
     "look-alike": "images fill their class and cannot be told apart, so they are split as separate "
-    "items. If they show one item, the accuracy is too high.",
+    "items. If they show one item, the results look better than they are.",
 }
 
 
@@ -28,7 +28,7 @@ def study_lines(
     yield from stage_remarks(output for variant in variants for output in variant.outputs)
     for method in dict.fromkeys(own["method"] for own in summaries if own["blank"]):
         count = max(own["blank"] for own in summaries if own["method"] == method)
-        yield f"{count:,} test images were blank for {method}: no features, so a default label."
+        yield f"{count:,} test images were blank for {method}: no features, so a default answer."
     rows = [_row(*pair) for pair in list(zip(summaries, variants, strict=True))[:_MOST_ROWS]]
     if len(variants) > _MOST_ROWS:
         rows.append([f"and {len(variants) - _MOST_ROWS:,} more", "", "", ""])

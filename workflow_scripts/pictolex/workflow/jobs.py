@@ -33,6 +33,11 @@ class Step:
         """Whether it works from pixels, which is slow and spreads well over threads."""
         return False
 
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """Any code that it imports by a computed name, which its key would otherwise miss."""
+        return ()
+
     def run(self, context: "Context") -> None:
         """Write the result."""
         raise NotImplementedError
@@ -89,7 +94,7 @@ class Jobs:
         """Where the step's result will lie. A `key` replaces the one that the step would get."""
         encoded, outputs, used = self._encoder(step)
         inputs = tuple(self._made[output] for output in outputs)
-        modules = tuple(sorted(used.union(*(job.modules for job in inputs))))
+        modules = tuple(sorted(used.union(step.modules, *(job.modules for job in inputs))))
         code = self._code_digest(modules)
         output = Output(output_name(rule, key or digest([encoded, code]), step.suffix), self._root)
         self._made.setdefault(output, Job(step, output, inputs, images, is_shard, modules, code))

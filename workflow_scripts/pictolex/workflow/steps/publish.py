@@ -13,8 +13,9 @@ from pictolex.core.errors import DamagedFile, visible
 from pictolex.core.files import PARTIAL
 from pictolex.core.task import Task
 from pictolex.models.stored import Output
-from pictolex.report.results import VariantResults
+from pictolex.report.results import PAGE, VariantResults
 from pictolex.workflow.jobs import Step, spec_name
+from pictolex.workflow.report_folder import remove_saved, save_files
 from pictolex.workflow.results import our_links, remove_links, sign
 
 if TYPE_CHECKING:
@@ -38,20 +39,25 @@ class Publish(Step):
         from pictolex.report.summary import study_lines
 
         root = context.root
+        report = self.copies[PAGE].load().columns
+        texts = dict(zip(report["name"], report["text"], strict=True))
         with tempfile.TemporaryDirectory(PARTIAL, ".", root / "cache") as scratch:
             for name, output in self.copies.items():
-                copy = Path(shutil.copyfile(output.path, Path(scratch, name)))
-                if copy.suffix == ".parquet" and is_damaged(copy):
+                if name == PAGE:
+                    Path(scratch, name).write_text(texts.pop(name), "utf-8")
+                elif is_damaged(shutil.copyfile(output.path, Path(scratch, name))):
                     raise DamagedFile(output.path)
             # All the old go before any new one comes, so that a crash cannot leave a mixture.
             for name in self.copies:
                 (root / name).unlink(missing_ok=True)
+            remove_saved(root / "report")
             sign(root, self.signature)
             self._relink(root)
+            remarks = save_files(root / "report", texts)
             for name in self.copies:
                 Path(scratch, name).rename(root / name)
         images, scores = self.copies["images.parquet"], self.copies["scores.parquet"]
-        lines = study_lines(self.task, self.variants, images, scores)
+        lines = [*study_lines(self.task, self.variants, images, scores), *remarks]
         winner = shlex.quote(max(scores.notes()["summary"], key=lambda own: own["mean"])["method"])
         where = f"Results are in {root.resolve()}: open report.html."
         _finish(

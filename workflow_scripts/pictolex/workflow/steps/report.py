@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from pictolex.core.records import Table
 from pictolex.core.task import Task
 from pictolex.models.stored import Output
-from pictolex.report.results import VariantResults
+from pictolex.report.results import VariantResults, section_module
 from pictolex.workflow.jobs import Step
 from pictolex.workflow.sources import Listing
 
@@ -15,21 +16,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Report(Step):
-    """One page on the whole study."""
+    """The page on the whole study, and its charts and tables: a row for each file."""
 
     task: Task
     variants: tuple[VariantResults, ...]
     images: Output
     scores: Output
     listing: Listing
-    suffix = ".html"
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        return (section_module(self.task),)
 
     def run(self, context: "Context") -> None:
-        from pictolex.report.study import study_page
+        from pictolex.report.study import study_files
 
         summaries, files = self.scores.notes()["summary"], self.listing.open(context.root)
-        page = study_page(
-            self.task, self.variants, summaries, self.images.load().columns, files.load
-        )
-        with context.writing() as temporary:
-            temporary.write_text(page, "utf-8")
+        images = self.images.load().columns
+        texts = study_files(self.task, self.variants, summaries, images, files.load)
+        context.write(Table({"name": list(texts), "text": list(texts.values())}))
