@@ -45,6 +45,14 @@ use rule step as search_index with:
     threads: 1
 
 
+# The patches that a model keeps for `pictolex words`, from any rule before the classifier's.
+use rule step as word_examples with:
+    output:
+        flow.writes("word_examples"),
+    group:
+        "run"
+
+
 # All the splits in one table.
 use rule step as all_splits with:
     input:

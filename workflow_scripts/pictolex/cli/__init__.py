@@ -67,6 +67,14 @@ def build_parser() -> argparse.ArgumentParser:
     for own in run, train, predict:
         own.add_argument("--cores", type=_cores, metavar="N", help="default: all")
 
+    words = command("words", "show what a model's visual words look like")
+    words.add_argument("model", type=Path, help="a folder such as results/models/fisher")
+    summary = "their numbers (default: each class's most telling)"
+    words.add_argument("words", type=int, nargs="*", metavar="word", help=summary)
+    words.add_argument("--branch", metavar="NAME", help="a joined branch (default: the main one)")
+    words.add_argument("--out", type=Path, metavar="FILE.png", help="default: words.png")
+    words.add_argument("--force", action="store_true", help="replace --out, whatever it holds")
+
     clean = command("clean", "show the cache's size, and free what is not needed")
     clean.add_argument("studies", type=Path, nargs="*", metavar="study", help="studies to keep")
     clean.add_argument("--config", type=Path, action="append", default=[], help="a study to keep")

@@ -185,5 +185,5 @@ def _share_limits(limits: tuple[float, float]) -> tuple[float, float]:
     return max(limits[0] - 0.01, 0), min(limits[1] + 0.01, 1)
 
 
-def _percent(share: float, position: int) -> str:
+def _percent(share: float, position: float) -> str:
     return f"{round(100 * share, 1):g}%"

@@ -12,9 +12,9 @@ from pictolex.models.chain import Load
 from pictolex.report import charts
 from pictolex.report.bootstrap import interval, resampled_weights
 from pictolex.report.exhibits import Sheet
-from pictolex.report.gallery import MOST_CLASSES
 from pictolex.report.pictures import thumbnail
 from pictolex.report.results import Tested
+from pictolex.report.survey import MOST_CLASSES
 from pictolex.report.thresholds import ACCEPTED, FALSE_ALARMS, Roc, accepted_accuracy, roc
 from pictolex.tasks.classification import Classification, confusions
 

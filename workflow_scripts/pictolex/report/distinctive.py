@@ -1,4 +1,14 @@
-"""The words, pouches and phrases that are most particular to each class."""
+"""The words, pouches and phrases that are most particular to each class.
+
+A word is telling if it is typical of a class and rare in the others:
+
+    score = p log((m + e) / (m' + e))
+
+p is the share of the class's images that have the word. m is the mean over its images of the square
+root of the word's frequency, so that no one image decides, and m' is the same for the other
+classes. e is a quarter of the root of one occurrence, and keeps the ratio finite. The difference
+m - m' would favour words that are frequent everywhere, which are mostly background.
+"""
 
 from collections.abc import Sequence
 
@@ -8,20 +18,22 @@ import numpy as np
 def distinctive_words(
     images: Sequence[np.ndarray], labels: np.ndarray, most: int
 ) -> dict[int, list[int]]:
-    """For each label, the words whose frequency is furthest above that in the other classes.
-
-    Frequencies count by their square roots, so that a word must occur in many images to rank high.
-    """
+    """For each label, its most telling words, best first. With one label there are none."""
     size = 1 + max(int(words.max(initial=0)) for words in images)
     classes, rows, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    means = np.zeros((len(classes), size), np.float32)
+    if len(classes) < 2:
+        return {}
+    shares, means = np.zeros((2, len(classes), size), np.float32)
     for words, row in zip(images, rows, strict=True):
         present, counts = np.unique(words, return_counts=True)
+        shares[row, present] += 1 / sizes[row]
         means[row, present] += np.sqrt(counts / max(len(words), 1)) / sizes[row]
-    leads = means - (means.sum(0) - means) / max(len(classes) - 1, 1)
+    others = (means.sum(0) - means) / (len(classes) - 1)
+    smoothing = 0.25 / max(sum(map(len, images)) / len(images), 1) ** 0.5
+    scores = shares * np.log((means + smoothing) / (others + smoothing))
     return {
-        label: [word for word in np.argsort(-lead, kind="stable")[:most].tolist() if lead[word] > 0]
-        for label, lead in zip(classes.tolist(), leads, strict=True)
+        label: [word for word in np.argsort(-own, kind="stable")[:most].tolist() if own[word] > 0]
+        for label, own in zip(classes.tolist(), scores, strict=True)
     }
 
 

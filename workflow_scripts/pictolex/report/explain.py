@@ -11,8 +11,8 @@ from pictolex.core.records import Record, kept
 from pictolex.features.extractor import Picture
 from pictolex.models.model import Model
 from pictolex.models.stored import loaded
-from pictolex.report.gallery import viewer
 from pictolex.report.occlusion import evidence_map
+from pictolex.report.survey import viewer
 
 _PANEL, _GAP, _HEAD, _FOOT = 480, 16, 76, 48
 _KEPT, _REDUNDANT, _NOISY = "#00c060", "#ffb000", "#ff3060"

@@ -44,15 +44,24 @@ def patch(image: Image.Image, centre: Sequence[float], shape: np.ndarray) -> Ima
     origin = np.add(centre, 0.5) - shape.sum(1)
     matrix = np.column_stack([warp, origin]).ravel().tolist()
     return image.transform(
-        (PATCH_SIDE,) * 2, Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
+        (PATCH_SIDE,) * 2,
+        Image.Transform.AFFINE,
+        matrix,
+        Image.Resampling.BILINEAR,
+        fillcolor="#cccccc",
     )
 
 
 def strip(examples: Sequence[Sequence[Image.Image]]) -> str:
+    """`side_by_side`, for a page."""
+    return data_url(side_by_side(examples))
+
+
+def side_by_side(examples: Sequence[Sequence[Image.Image]]) -> Image.Image:
     """Examples side by side with a gap between them. One example's patches touch."""
     pitch = PATCH_SIDE * len(examples[0]) + 4
     picture = Image.new("RGB", (pitch * len(examples) - 4, PATCH_SIDE), "#cccccc")
     for number, patches in enumerate(examples):
         for place, own in enumerate(patches):
             picture.paste(own, (number * pitch + place * PATCH_SIDE, 0))
-    return data_url(picture)
+    return picture

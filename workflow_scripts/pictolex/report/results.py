@@ -1,7 +1,7 @@
 """The files of a finished study, as the report and the result tables are given them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pictolex.core.records import Columns, Table
@@ -51,6 +51,17 @@ class Tested(NamedTuple):
 def section_module(task: Task) -> str:
     """The name of the module that writes a task's part of the report. See `report.study`."""
     return f"pictolex.report.{task.kind}"
+
+
+def mean_pixels(images: Columns) -> float:
+    """The mean size of the usable image files, which says how many one can afford to decode."""
+    usable = images["status"] == "ok"
+    return (images["width"][usable].astype(float) * images["height"][usable]).mean()
+
+
+def with_words(chains: Mapping[str, Chain]) -> dict[str, Chain]:
+    """The branches that have a vocabulary."""
+    return {b: own for b, own in chains.items() if any("words" in link.gives for link in own.links)}
 
 
 def on_side(table: Table, side: str) -> Columns:

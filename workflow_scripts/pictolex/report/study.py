@@ -30,7 +30,14 @@ from pictolex.report.exhibits import Sheet, files_of
 from pictolex.report.gallery import gallery
 from pictolex.report.page import render
 from pictolex.report.pictures import thumbnail
-from pictolex.report.results import PAGE, Tested, VariantResults, section_module, stage_remarks
+from pictolex.report.results import (
+    PAGE,
+    Tested,
+    VariantResults,
+    mean_pixels,
+    section_module,
+    stage_remarks,
+)
 from pictolex.report.sweeps import sweep_charts, sweep_table
 
 _MOST_METHODS, _MOST_DETAILED, _MOST_SKIPPED, _MOST_COPIES = 50, 8, 100, 8
@@ -52,8 +59,7 @@ def study_files(
         by_method[summary["method"]].append(summary | variant._asdict())
     methods = [max(own, key=lambda result: result["mean"]) for own in by_method.values()]
     methods = sorted(methods, key=lambda result: -result["mean"])[:_MOST_METHODS]
-    usable = images["status"] == "ok"
-    pixels = np.mean(images["width"][usable].astype(float) * images["height"][usable])
+    usable, pixels = images["status"] == "ok", mean_pixels(images)
 
     details: list[dict[str, Any]] = []
     best, best_splits = Tested.of(methods[0]["runs"]), [run.split for run in methods[0]["runs"]]

@@ -16,11 +16,12 @@ from pictolex.data.shared_range import spell_range
 from pictolex.models.chain import Encodings, table_name
 from pictolex.models.fitting import Fit, FitClassifier, FitStage, StoreColumns, fit_method
 from pictolex.models.stored import Output, Shards
-from pictolex.report.results import RunResults, VariantResults
+from pictolex.report.results import RunResults, VariantResults, with_words
 from pictolex.workflow import results
 from pictolex.workflow.inventory import Inventory
 from pictolex.workflow.jobs import Jobs, Step
 from pictolex.workflow.launching import Launch
+from pictolex.workflow.steps.examples import WordExamples
 from pictolex.workflow.steps.images import Catalogue, Examine
 from pictolex.workflow.steps.publish import Publish, PublishModels, SavedModel
 from pictolex.workflow.steps.report import Report
@@ -171,6 +172,9 @@ class Plan:
             "search_index", Index(split, self.inventory.listing, Encodings.of(fit.chains))
         )
         tables: Any = variant.method.model_tables_of(fit) | {"search_index": index}
+        if chains := with_words(fit.chains):
+            examples = WordExamples(self.task, split, self.images, self.inventory.listing, chains)
+            tables["word_examples"] = self.add("word_examples", examples)
         return SavedModel(variant.folder, variant.method.model_dump(mode="json"), split, tables)
 
     def _fit(self, variant: Variant, split: Output) -> Fit:
