@@ -28,7 +28,8 @@ def comparison(methods: Iterable[Tested], sizes: Mapping[str, int]) -> dict[str,
     positive = None
     for method, repeats, classes in methods:
         each = [
-            accepted_accuracy(own["label"] == own["predicted"], _confidence(own)) for own in repeats
+            accepted_accuracy(own["label"] == own["predicted"], own["probability"])
+            for own in repeats
         ]
         accuracies[method] = ACCEPTED, np.mean(each, axis=0)
         accuracy.append(
@@ -91,10 +92,6 @@ def lead_interval(first: Tested, second: Tested) -> tuple[float, float]:
         for own in (None, right[0].astype(int) - right[1])
     )
     return interval((gained / np.maximum(tested, 1)).sum(1) / (tested > 0).sum(1))
-
-
-def _confidence(predictions: Columns) -> np.ndarray:
-    return predictions.get("probability", predictions["score"])
 
 
 def _rocs(repeats: Sequence[Columns], classes: Sequence[str], positive: str) -> list[Roc]:

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 
-def render(**content: Any) -> str:
+def render(template: str = "page.html", /, **content: Any) -> str:
     """The page as text. Everything that is not `Markup` is escaped."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -22,4 +22,4 @@ def render(**content: Any) -> str:
         "count": lambda number: f"{number:,}",
         "plain": lambda value: json.dumps(value, ensure_ascii=False).replace('"', ""),
     }
-    return environment.get_template("page.html").render(**content)
+    return environment.get_template(template).render(**content)

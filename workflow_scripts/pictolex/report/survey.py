@@ -14,7 +14,7 @@ from pictolex.core.training import Training
 from pictolex.features.network import Network
 from pictolex.models.chain import Chain, Load, Reader
 from pictolex.models.stored import loaded
-from pictolex.report.pictures import PATCH_SIDE, outlines, patch
+from pictolex.report.pictures import PATCH_SIDE, patch
 
 MOST_CLASSES = 120
 _VIEWED = {*PLACES, *MASKS, "turns", "grids", "shapes", "words", "pouches", "pouch_regions"}
@@ -96,7 +96,7 @@ class Survey:
         for kind, occurrences in by_kind.items():
             found = self.found[kind][row]
             regions = found.regions[occurrences]
-            places = outlines(self._features, record, regions.ravel(), image.size, found.window)
+            places = self._features.outlines(record, regions.ravel(), image.size, found.window)
             patches = [patch(image, *place) for place in zip(*places, strict=True)]
             blank: Any = np.reshape(list(map(is_blank, patches)), regions.shape).all(1)
             if isinstance(self._features, Network) and not found.window:

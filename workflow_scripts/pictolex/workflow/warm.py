@@ -55,6 +55,8 @@ def serve(descriptor: int) -> int:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     listener = socket.socket(fileno=descriptor)
+    # Forks end without tidying up, so their temporary files go where the run will remove them.
+    tempfile.tempdir = str(Path(listener.getsockname()).parent)
     gc.disable()  # Imports make many objects and no garbage.
     keep_pandas_out()
     _load("pictolex.workflow.context", "pictolex.workflow.steps.images", "pictolex.data.copies")
