@@ -104,6 +104,13 @@ def test_search_and_explain_commands(trained, tmp_path):
 
 
 @pytest.mark.parametrize("name", SMALL)
+def test_words_shows_each_class_for_any_preset(trained, tmp_path, name):
+    shown = call("pictolex", "words", trained / "models" / name, cwd=tmp_path)
+    assert all(f"{kind}: " in shown for kind in KINDS)
+    assert np.asarray(Image.open(tmp_path / "words.png")).std() > 20
+
+
+@pytest.mark.parametrize("name", SMALL)
 def test_explain_draws_any_image_for_any_preset(trained, tmp_path, name):
     from pictolex.report.explain import draw_explanation
 

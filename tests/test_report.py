@@ -148,6 +148,7 @@ def test_recall_at_false_alarms_is_that_of_the_rarer_class(rare):
     rows = {"label": label, "predicted": np.where(lead > 0, rare, common), "probability": abs(lead)}
     rows |= {f"score:{rare}": np.zeros(260), f"score:{common}": -lead}
     found = comparison([results.Tested("m", [rows], ["a", "b"])], {rare: 60, common: 200})
+    assert found["accuracy"][0]["min_probability_50"] == pytest.approx(np.median(abs(lead)))
     (row,) = found["recall"]
     assert row["positive"] == rare and "false alarms" in texts_in(found["roc"].svg)
     assert row["auroc"] == pytest.approx(mannwhitneyu(lead[:60], lead[60:]).statistic / 12_000)
@@ -164,13 +165,8 @@ def test_methods_that_sweep_one_setting_share_a_plot():
     found = sweep_charts(sweeps, "accuracy")
     assert list(found) == ["sweep-size", "sweep-C"]
     assert {"a", "b"} <= set(texts_in(found["sweep-size"].svg))
-    assert [row["accuracy"] for row in found["sweep-size"].numbers] == [
-        0.5,
-        0.25,
-        0.5,
-        0.125,
-        0.0025,
-    ]
+    drawn = [row["accuracy"] for row in found["sweep-size"].numbers]
+    assert drawn == [0.5, 0.25, 0.5, 0.125, 0.0025]
 
 
 def test_long_names_stay_distinct():

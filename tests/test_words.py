@@ -31,7 +31,7 @@ def models(tmp_path_factory):
     colour = {"features": {"kind": "colour"}, "vocabulary": {"size": 4}}
     methods = {
         "bow": {"vocabulary": {"size": 12}, "join": {"colour": colour}},
-        "plain": {"preset": "bow", "encoding": {"kind": "embedding"}},
+        "plain": {"preset": "embedding", "features": {"kind": "dense"}},
     }
     study = write_study(folder, methods=methods, near_copies=False)
     call("pictolex", "train", "--config", study, cwd=folder)

@@ -27,14 +27,13 @@ def comparison(methods: Iterable[Tested], sizes: Mapping[str, int]) -> dict[str,
     accuracies, recalls, accuracy, recall = {}, {}, Sheet(), Sheet()
     positive = None
     for method, repeats, classes in methods:
-        each = [
-            accepted_accuracy(own["label"] == own["predicted"], own["probability"])
-            for own in repeats
-        ]
+        answers = ((own["label"] == own["predicted"], own["probability"]) for own in repeats)
+        each = [accepted_accuracy(*own) for own in answers]
         accuracies[method] = ACCEPTED, np.mean(each, axis=0)
         accuracy.append(
             {"method": method, "accuracy": accuracies[method][1][-1]}
             | _read_off("surest_{}_percent", _ACCEPTED_PERCENT, *accuracies[method])
+            | {f"min_probability_{at}": _least_accepted(repeats, at) for at in _ACCEPTED_PERCENT}
         )
         if len(classes) == 2:
             positive = positive or min(reversed(classes), key=sizes.__getitem__)
@@ -92,6 +91,11 @@ def lead_interval(first: Tested, second: Tested) -> tuple[float, float]:
         for own in (None, right[0].astype(int) - right[1])
     )
     return interval((gained / np.maximum(tested, 1)).sum(1) / (tested > 0).sum(1))
+
+
+def _least_accepted(repeats: Sequence[Columns], percent: int) -> float:
+    """The probability that so many percent of the images reach."""
+    return np.mean([np.percentile(own["probability"], 100 - percent) for own in repeats]).item()
 
 
 def _rocs(repeats: Sequence[Columns], classes: Sequence[str], positive: str) -> list[Roc]:

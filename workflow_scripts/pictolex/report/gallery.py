@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from pictolex.report.pictures import strip
 from pictolex.report.results import with_words
 from pictolex.report.survey import Entry, Example, Survey
 
-_FEW_CLASSES = 20
+Shown = tuple[Entry, list[Example]]
+_FEW_CLASSES, _RANKED = 20, 30
 _SPARE = 8  # Candidates that can take the place of blank ones.
 
 
@@ -32,27 +33,38 @@ def gallery(
     return sections
 
 
-def most_telling(survey: Survey, kinds: Iterable[str]) -> Iterator[tuple[Entry, list[Example]]]:
+def most_telling(survey: Survey, kinds: Iterable[str]) -> Iterator[Shown]:
     """Each class's best of each kind, with examples from its own images.
 
     Background can be typical of a class too, but shows nothing. So what looks blank comes last.
     """
     most, patches = (3, 6) if len(set(survey.labels)) <= _FEW_CLASSES else (1, 4)
-    entries = [own for kind in kinds for own in _candidates(survey, kind, most + _SPARE, patches)]
-    pairs = zip(entries, survey.cut(entries), strict=True)
-    for _, own in groupby(pairs, lambda pair: (pair[0].kind, pair[0].label)):
-        yield from sorted(own, key=lambda pair: np.mean([e.is_blank for e in pair[1]]) >= 0.5)[
-            :most
-        ]
+    ranked = [own for kind in kinds for own in _candidates(survey, kind, patches)]
+    shown = _with_examples(survey, [islice(own, most) for own in ranked])
+    # Spares are cut out only for the classes that need them.
+    wanted = [_SPARE * any(map(_looks_blank, own)) for own in shown]
+    spares = _with_examples(survey, list(map(islice, ranked, wanted)))
+    for own, more in zip(shown, spares, strict=True):
+        yield from sorted(own + more, key=_looks_blank)[:most]
 
 
-def _candidates(survey: Survey, kind: str, most: int, patches: int) -> Iterator[Entry]:
-    """Each class's best entries, of those that occur in the images that we can afford to decode."""
+def _with_examples(survey: Survey, groups: Sequence[Iterable[Entry]]) -> list[list[Shown]]:
+    listed = list(map(list, groups))
+    examples = iter(survey.cut([entry for own in listed for entry in own]))
+    return [[(entry, next(examples)) for entry in own] for own in listed]
+
+
+def _looks_blank(shown: Shown) -> bool:
+    return 2 * sum(example.is_blank for example in shown[1]) >= len(shown[1])
+
+
+def _candidates(survey: Survey, kind: str, patches: int) -> list[Iterator[Entry]]:
+    """Each class's entries, best first, if they occur in images that we can afford to decode."""
     found, labels = survey.found[kind], survey.labels
     ranked: Mapping[int, Sequence[Any]] = (
-        distinctive_phrases([own.names for own in found], labels, 3 * most)
+        distinctive_phrases([own.names for own in found], labels, _RANKED)
         if kind == "phrases"
-        else distinctive_words([own.names[own.kept, 0] for own in found], labels, 3 * most)
+        else distinctive_words([own.names[own.kept, 0] for own in found], labels, _RANKED)
     )
 
     def places(label: int, name: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -60,10 +72,9 @@ def _candidates(survey: Survey, kind: str, most: int, patches: int) -> Iterator[
             if matches := np.flatnonzero((found[row].names == name).all(1)).tolist():
                 yield row, matches[len(matches) // 2]
 
-    def entry(label: int, name: np.ndarray) -> Entry:
-        first = islice(places(label, name), patches // len(name))
-        return Entry(kind, survey.classes[label], name, list(first))
+    def entries(label: int) -> Iterator[Entry]:
+        for name in map(np.atleast_1d, ranked[label]):
+            if first := list(islice(places(label, name), patches // len(name))):
+                yield Entry(kind, survey.classes[label], name, first)
 
-    for label, names in ranked.items():
-        entries = (entry(label, np.atleast_1d(name)) for name in names)
-        yield from islice((own for own in entries if own.places), most)
+    return list(map(entries, ranked))
