@@ -10,7 +10,7 @@ from pictolex.models.chain import Chain
 from pictolex.models.model import Model
 from pictolex.models.stored import loaded
 from pictolex.report.explain.panel import COOL, WARM, Panel
-from pictolex.report.gallery import viewer
+from pictolex.report.survey import viewer
 
 _KEPT, _REDUNDANT, _NOISY = "#00c060", "#ffb000", "#ff3060"
 _FILTERS = (("telling", _NOISY, "noisy (red)"), ("distinct", _REDUNDANT, "redundant (yellow)"))
