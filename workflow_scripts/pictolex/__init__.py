@@ -8,6 +8,7 @@ __version__ = "0.2.0"
 
 # Imported on first use, so that planning and the command line start quickly.
 _EXPORTS = {
+    "AnomalyDetector": "models.outliers",
     "ImageClassifier": "models.estimator",
     "InputError": "core.errors",
     "NgramModel": "classifiers.language.models",

@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from pictolex.core.errors import require
+from pictolex.core.folds import rank_in_class
 from pictolex.core.records import Block, Fitted, Record, Table
 from pictolex.core.settings import Listed
-from pictolex.core.stage import Classifier, Scorer, Trained
+from pictolex.core.stage import Classifier, Mapper, Scorer, Trained
 from pictolex.core.training import Training
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ class Inspector(Classifier):
 
         return Detector(fitted["training"], blocks)
 
-    def mapper(self, fitted: Fitted, blocks: Sequence[Block]) -> Callable[..., np.ndarray]:
+    def mapper(self, fitted: Fitted, blocks: Sequence[Block]) -> Mapper:
         from pictolex.encoding.algorithms.cells import resample
 
         find = self.finder(fitted, blocks)
@@ -102,8 +103,6 @@ class Inspector(Classifier):
 
 def _fitted_rows(training: Training, blocks: Sequence[Block]) -> np.ndarray:
     """As many images as memory allows, from all the groups in turn."""
-    from pictolex.core.folds import rank_in_class
-
     first = next(training.records(slice(1)))
     room = _MOST_BYTES // sum(first[block.name].nbytes for block in blocks)
     turns = rank_in_class(np.unique(training.groups, return_inverse=True)[1])

@@ -1,12 +1,15 @@
 """Segmentation masks, which are kept with their photos and are no images of a class."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from functools import cache
+from pathlib import Path
 
 from pictolex.core.errors import InputError, format_list
 from pictolex.data.entry import Entry, Found, printable
-from pictolex.data.sides import Folders, is_container
+from pictolex.data.sides import Folders, is_container, role_of
+from pictolex.data.walk import is_clutter
 
 _TRUTH = r"ground[-_ ]?truths?"
 _MASK_WORD = rf"(?:{_TRUTH}|(?:mask|seg|segmentation|gt|label|annotation|matte|trimap)s?)"
@@ -80,10 +83,47 @@ def set_masks_aside(entries: list[Entry], is_table: bool) -> Found:
                     f'["*.{mask.path.rpartition(".")[2]}"]`.'
                 )
     if not pairs:
-        return Found(entries, [])
+        return Found(_with_ground_truth(entries) if is_table else entries, [])
     files, masks = {photo: mask.file for photo, mask in pairs[::-1]}, {mask for _, mask in pairs}
     kept = [e._replace(mask=files.get(e, e.mask)) for e in entries if e not in masks]
     return Found(kept, [_remark([mask.path for _, mask in pairs])])
+
+
+def mask_files(entry: Entry) -> list[str]:
+    """All of a photo's masks. Those in a folder that has its name belong together."""
+    if not entry.mask:
+        return []
+    folder = Path(entry.mask).parent
+    if folder.name != Path(entry.file).stem:
+        return [entry.mask]
+    return [str(folder / name) for name in _mask_names(folder)] or [entry.mask]
+
+
+def _with_ground_truth(entries: list[Entry]) -> list[Entry]:
+    """A table may list test/KIND/x.jpg of MVTec's layout, whose mask is in ground_truth/KIND."""
+
+    @cache
+    def masks_of(folder: str) -> dict[str, str]:
+        photos = Path(os.path.normpath(folder))
+        truths = photos.parent.parent / "ground_truth" / photos.name
+        if role_of(photos.parent.name) != "test" or not truths.is_dir():
+            return {}
+        masks = {_MASK_IN_NAME.sub("", _stem(name)): truths / name for name in _mask_names(truths)}
+        for inner in filter(Path.is_dir, truths.iterdir()):
+            masks |= {inner.name: inner / name for name in _mask_names(inner)[:1]}
+        return {stem: str(file) for stem, file in masks.items()}
+
+    def completed(entry: Entry) -> Entry:
+        folder, _, name = entry.file.rpartition(os.sep)
+        mask = masks_of(folder).get(_stem(name))
+        return entry._replace(mask=mask) if mask and not entry.mask else entry
+
+    return list(map(completed, entries))
+
+
+def _mask_names(folder: Path) -> list[str]:
+    names = (file.name for file in folder.iterdir())
+    return sorted(n for n in names if n.lower().endswith(_MASK_FORMATS) and not is_clutter(n))
 
 
 def _remark(masks: list[str]) -> str:

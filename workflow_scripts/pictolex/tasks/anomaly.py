@@ -5,7 +5,6 @@ The threshold is split conformal (Vovk et al. 2005). Of n held-out scores of goo
 """
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
@@ -17,10 +16,13 @@ from pictolex.core.folds import rank_in_class
 from pictolex.core.records import Columns
 from pictolex.core.task import Calibration, Evaluation, HeldOut, Task
 from pictolex.data.split import check_folds, draw_split
+from pictolex.tasks.roc import auroc, counts_by_score, recall_at
 
 ANOMALY = "anomaly"
-RATES = (0.01, 0.05, 0.1)
-"""The shares of false alarms at which recall is reported."""
+RECALL_PERCENT = (1, 5, 10)
+"""The false alarms at which recall is reported."""
+PIXELS = "pixels:counts"
+"""A column of predictions where there are masks: good and faulty pixels by their map's value."""
 FEWEST, _MOST_TRAINED = 5, 10_000
 
 
@@ -41,7 +43,7 @@ class Anomaly(Task):
 
     def check(self, labels: Sequence[str], sides: Sequence[str]) -> None:
         require(
-            self.normal in labels,
+            self.normal in labels or not labels,
             f"`normal` names {self.normal!r}, but no image has that class. "
             + suggest(self.normal, sorted(set(labels))),
         )
@@ -56,8 +58,9 @@ class Anomaly(Task):
         tested = {label for label, side in zip(labels, sides, strict=True) if side != "train"}
         require(
             bool(tested - {self.normal}),
-            "There are no faulty images to test on, so methods cannot be compared. Use `pictolex "
-            "train`, which needs only good images, or add a folder of faulty ones.",
+            f"There is only one class to test on, {self.normal!r}, so methods cannot be compared. "
+            "`pictolex train` learns to find faults from good images alone. To classify, put each "
+            "class in a folder, or take labels from the names with `label_from`.",
         )
         require(
             self.normal in tested,
@@ -100,30 +103,60 @@ class Anomaly(Task):
         return _first_of_each(catalogue, rows, _MOST_TRAINED)
 
     def classes(self, labels: Sequence[str] | np.ndarray) -> list[str]:
-        """A model has one score, whatever the faults are called."""
-        return [ANOMALY]
+        """A model has only the good class, and its one score is how unlike that an image is."""
+        return sorted(set(labels))
 
     def targets(self, labels: np.ndarray, classes: Sequence[str]) -> np.ndarray:
-        return (np.asarray(labels, object) != self.normal)[:, None]
+        return np.asarray(labels, object)[:, None] == np.array(classes, object)
 
     def strata(self, labels: np.ndarray, classes: Sequence[str]) -> np.ndarray:
         return np.zeros(len(labels), np.int64)
 
     def calibrate(self, held_out: HeldOut, sizes: np.ndarray) -> Calibration:
         scores = np.sort(held_out.scores[:, 0])
-        allowed = math.floor(self.false_alarms * (len(scores) + 1) + 1e-9)
-        calibration: dict[str, Any] = {"threshold": float(scores[-max(allowed, 1)])}
+        rank = math.floor(self.false_alarms * (len(scores) + 1) + 1e-9)
+        calibration: dict[str, Any] = {"threshold": float(scores[-max(rank, 1)])}
+        # The members of a group are alike, so they are worth little more than one image.
+        count = len(scores if held_out.groups is None else set(held_out.groups))
+        if count < (needed := math.ceil(1 / self.false_alarms - 1 - 1e-9)):
+            calibration["said"] = (
+                f"{count:,} {'good images' if count == len(scores) else 'groups of good images'} "
+                f"are too few to promise {100 * self.false_alarms:g}% false alarms: that takes "
+                f"{needed:,}. Expect up to about {100 / (count + 1):.2g}%."
+            )
         return calibration
 
     def probabilities(self, scores: np.ndarray, calibration: Calibration) -> np.ndarray:
-        raise InputError(NO_PROBABILITIES)
+        raise InputError(
+            "A model that has seen no faults cannot say how probable one is. Use its score, or "
+            "set `false_alarms` to move its threshold."
+        )
 
     def decide(
         self, scores: np.ndarray, classes: Sequence[str], calibration: Calibration
     ) -> Columns:
-        is_rejected = scores[:, 0] > calibration["threshold"]
-        predicted = np.array([self.normal, ANOMALY], object)[is_rejected.astype(int)]
-        return {"predicted": predicted, "score": scores[:, 0].astype(np.float64)}
+        score = scores[:, 0].astype(np.float64)
+        threshold = np.full(len(score), calibration["threshold"])
+        predicted = np.array([self.normal, ANOMALY], object)[(score > threshold).astype(int)]
+        return {"predicted": predicted, "score": score, "threshold": threshold}
+
+    def evaluate(self, predictions: Mapping[str, np.ndarray], classes: Sequence[str]) -> Evaluation:
+        labels, scores = predictions["label"], predictions["score"]
+        is_faulty, is_rejected = labels != self.normal, predictions["predicted"] == ANOMALY
+        metrics = {"false_alarm_rate": is_rejected[~is_faulty].mean()}
+        if not is_faulty.any():  # As on the training side.
+            return Evaluation(metrics, {}, 0.5)
+        counts, by_kind = counts_by_score(scores, is_faulty), {}
+        metrics = {self.headline: auroc(counts), "recall": is_rejected[is_faulty].mean()} | metrics
+        recalls = recall_at(counts, np.divide(RECALL_PERCENT, 100))
+        metrics.update(zip(map("recall_at_{}_percent".format, RECALL_PERCENT), recalls, strict=True))
+        if PIXELS in predictions:
+            pixels = predictions[PIXELS].sum(0, np.int64)
+            metrics["pixel_auroc"] = auroc(pixels) if pixels.any(1).all() else np.nan
+        for kind in sorted(set(labels[is_faulty])):
+            rows = ~is_faulty | (labels == kind)
+            by_kind[kind] = auroc(counts_by_score(scores[rows], is_faulty[rows]))
+        return Evaluation(metrics, by_kind, 0.5)
 
     def _supply(self, labels: Sequence[str], sides: Sequence[str]) -> int:
         pairs = zip(labels, sides, strict=True)
