@@ -110,7 +110,8 @@ def _with_ground_truth(entries: list[Entry]) -> list[Entry]:
             return {}
         masks = {_MASK_IN_NAME.sub("", _stem(name)): truths / name for name in _mask_names(truths)}
         for inner in filter(Path.is_dir, truths.iterdir()):
-            masks |= {inner.name: inner / name for name in _mask_names(inner)[:1]}
+            if names := _mask_names(inner):
+                masks[inner.name] = inner / names[0]
         return {stem: str(file) for stem, file in masks.items()}
 
     def completed(entry: Entry) -> Entry:

@@ -86,7 +86,10 @@ def _resampled_aurocs(
     columns: Columns, normal: str, units: np.ndarray, weights: np.ndarray
 ) -> Sequence[float]:
     """A resample that lacks good or faulty images says nothing, and gets one half."""
-    levels, is_faulty = np.unique(columns["score"], return_inverse=True)[1], columns["label"] != normal
+    levels, is_faulty = (
+        np.unique(columns["score"], return_inverse=True)[1],
+        columns["label"] != normal,
+    )
     each = (counts_by_level(levels, is_faulty, own[units]) for own in weights)
     return [auroc(counts) if counts.any(1).all() else 0.5 for counts in each]
 
@@ -99,7 +102,12 @@ def _kind_row(tested: Tested, name: str) -> dict[str, Any]:
             aurocs.append(auroc(counts_by_score(own["score"][rows], is_kind[rows])))
             found.append(np.mean(own["predicted"][is_kind] == ANOMALY))
             images.update(own["sha256"][is_kind])
-    return {"fault": name, "test_images": len(images), "auroc": _mean(aurocs), "recall": _mean(found)}
+    return {
+        "fault": name,
+        "test_images": len(images),
+        "auroc": _mean(aurocs),
+        "recall": _mean(found),
+    }
 
 
 def _listed(columns: Columns, rows: np.ndarray) -> Sheet:

@@ -18,7 +18,7 @@ from pictolex.core.task import Calibration, Evaluation, HeldOut, Task
 from pictolex.data.split import check_folds, draw_split
 from pictolex.tasks.roc import auroc, counts_by_score, recall_at
 
-ANOMALY = "anomaly"
+GOOD, ANOMALY = "good", "anomaly"
 RECALL_PERCENT = (1, 5, 10)
 """The false alarms at which recall is reported."""
 PIXELS = "pixels:counts"
@@ -38,7 +38,7 @@ class Anomaly(Task):
     flags_novelty: ClassVar = False
     is_one_class: ClassVar = True
 
-    normal: str = "good"
+    normal: str = GOOD
     false_alarms: float = Field(default=0.05, gt=0, lt=1)
 
     def check(self, labels: Sequence[str], sides: Sequence[str]) -> None:
@@ -149,7 +149,9 @@ class Anomaly(Task):
         counts, by_kind = counts_by_score(scores, is_faulty), {}
         metrics = {self.headline: auroc(counts), "recall": is_rejected[is_faulty].mean()} | metrics
         recalls = recall_at(counts, np.divide(RECALL_PERCENT, 100))
-        metrics.update(zip(map("recall_at_{}_percent".format, RECALL_PERCENT), recalls, strict=True))
+        metrics.update(
+            zip(map("recall_at_{}_percent".format, RECALL_PERCENT), recalls, strict=True)
+        )
         if PIXELS in predictions:
             pixels = predictions[PIXELS].sum(0, np.int64)
             metrics["pixel_auroc"] = auroc(pixels) if pixels.any(1).all() else np.nan
@@ -165,7 +167,7 @@ class Anomaly(Task):
     def _require_enough(self, count: int, what: str) -> None:
         require(
             count >= FEWEST,
-            f"Inspection needs at least {FEWEST} {what}, and {self.normal!r} has {count}. Add more.",
+            f"Inspection needs {FEWEST} {what}, and {self.normal!r} has {count}. Add more.",
         )
 
 

@@ -7,8 +7,8 @@ spreads its logarithm lies above their median. The joint score is a soft maximum
 
 The weights w say how far a check can be trusted, and come from the good images too. Where the
 layout is fixed, good images' layout scores agree, to within about a fifth of their size. Where it
-is not, they scatter, and a high one means little. So a check of spread s has w = (0.2 / s)⁶, at most
-1. The first check, of the patches, needs no fixed layout, and always has w = 1.
+is not, they scatter, and a high one means little. So a check of spread s has w = (0.2 / s)⁶, at
+most 1. The first check, of the patches, needs no fixed layout, and always has w = 1.
 """
 
 from typing import NamedTuple

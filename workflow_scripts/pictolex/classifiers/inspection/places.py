@@ -25,7 +25,9 @@ def fit_places(vectors: np.ndarray, groups: np.ndarray) -> tuple[Columns, np.nda
     """From (images, places, numbers): the arrays of `score_places`, and the held-out scores."""
     mean = vectors.mean(0)
     vectors = vectors - mean
-    scale = f32(1 / np.sqrt(np.einsum("ipn,ipn->", vectors, vectors) / vectors[..., 0].size + 1e-12))
+    scale = f32(
+        1 / np.sqrt(np.einsum("ipn,ipn->", vectors, vectors) / vectors[..., 0].size + 1e-12)
+    )
     vectors *= scale
     axes = _context_axes(vectors)
     contexts = vectors.reshape(len(vectors), -1) @ axes.T

@@ -10,8 +10,6 @@ from functools import lru_cache
 import numpy as np
 
 
-
-
 class SoftWords:
     """Shares descriptors out among words. t is the squared gap between neighbouring words."""
 

@@ -56,7 +56,9 @@ def _votes(model: Model, prediction: Record) -> dict[str, float]:
     """By kind of check. Of the branches' patches, the highest."""
     inspector: Any = model.method.classifier
     votes: dict[str, float] = {}
-    for check, vote in inspector.finder(model.tables, model.blocks)(prediction["encoded"]).votes.items():
+    for check, vote in inspector.finder(model.tables, model.blocks)(
+        prediction["encoded"]
+    ).votes.items():
         kind = check.rpartition("/")[2]
         votes[kind] = max(vote, votes.get(kind, vote))
     return votes
