@@ -20,8 +20,8 @@ def counts_by_level(levels: np.ndarray, is_faulty: np.ndarray, weights: Any = 1)
 
 def auroc(counts: np.ndarray) -> float:
     """How often a faulty case scores above a good one. A tie counts half."""
-    good, faulty = counts / counts.sum(1, keepdims=True)
-    return float(faulty @ (np.cumsum(good) - good / 2))
+    good, faulty = counts.astype(np.float64)
+    return float(faulty @ (np.cumsum(good) - good / 2) / (good.sum() * faulty.sum()))
 
 
 def recall_at(counts: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
