@@ -22,7 +22,7 @@ from pictolex.models.model import NEEDS_RETRAINING, Answer, Model
 
 _TEXT, _NUMBER, _FLAG = pa.string(), pa.float64(), pa.bool_()
 _ALWAYS = {"path": _TEXT, "predicted": _TEXT, "score": _NUMBER, "status": _TEXT, "reason": _TEXT}
-_OPTIONAL = r"probability|(predicted|probability)_\d+|unsure|novelty|unfamiliar|map"
+_OPTIONAL = r"threshold|probability|(predicted|probability)_\d+|unsure|novelty|unfamiliar|map"
 _COUNTED = ("unreadable", "blank", "unsure", "unfamiliar")
 
 
@@ -80,7 +80,8 @@ def _files(options: argparse.Namespace) -> list[Path]:
 
 
 def _schema(model: Model, options: argparse.Namespace) -> pa.Schema:
-    columns = _ALWAYS | ({"probability": _NUMBER} if model.predictor.calibration else {})
+    added = "threshold" if model.task.is_one_class else "probability"
+    columns = _ALWAYS | ({added: _NUMBER} if model.predictor.calibration else {})
     if options.top or options.min_probability is not None:
         model.require_probabilities()
     for rank in range(2, min(options.top or 1, len(model.classes)) + 1):

@@ -23,6 +23,8 @@ Factors = Callable[[Record, Block], np.ndarray | None]
 
 Each word of a block of sentences counts as the number 1. A block that is not used gives None.
 """
+Mapper = Callable[[Record, tuple[int, int]], np.ndarray]
+"""From one encoded image and some rows and columns, to its (classes, rows, columns) maps."""
 FactorsByName = Callable[[str], np.ndarray | None]
 """The same, for the blocks of one image and one encoding."""
 Attribute = Callable[[Record, FactorsByName, np.ndarray], np.ndarray | None]
@@ -124,6 +126,9 @@ class Trained(Table):
 class Classifier(Settings):
     """The end of a method: from blocks to one score for each class."""
 
+    is_one_class: ClassVar[bool] = False
+    """Whether it learns from one class, and scores how unlike that class an image is."""
+
     kind: str
 
     def tables(self, blocks: Sequence[Block]) -> tuple[str, ...]:
@@ -149,6 +154,10 @@ class Classifier(Settings):
 
     def factors(self, fitted: Fitted, blocks: Sequence[Block]) -> Factors | None:
         """What maps are made from. Without it, they are made by blurring parts of the image."""
+        return None
+
+    def mapper(self, fitted: Fitted, blocks: Sequence[Block]) -> Mapper | None:
+        """For a classifier that draws its own maps, in place of `factors`."""
         return None
 
 

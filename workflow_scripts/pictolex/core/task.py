@@ -30,6 +30,7 @@ class HeldOut(NamedTuple):
     targets: np.ndarray
     rows: np.ndarray
     """Their places among the training images."""
+    groups: np.ndarray | None = None
 
 
 Calibration = Mapping[str, Any]
@@ -54,6 +55,8 @@ class Task(Settings):
     """How many held-out images are enough for `calibrate`."""
     flags_novelty: ClassVar[bool] = True
     """Whether its models say that an image is like none of the classes."""
+    is_one_class: ClassVar[bool] = False
+    """Whether it learns from good images alone, which takes a classifier that does so too."""
 
     def check(self, labels: Sequence[str], sides: Sequence[str]) -> None:
         """Raise unless files with these labels, and these sides if ready-made, suit the task."""

@@ -61,7 +61,7 @@ class Training:
 
     def held_out(self, rows: np.ndarray, scores: np.ndarray) -> HeldOut:
         """The held-out scores of some rows, given as numbers, with those rows' targets."""
-        return HeldOut(scores, self.targets[rows], rows)
+        return HeldOut(scores, self.targets[rows], rows, groups=self.groups[rows])
 
     def balanced_rows(self, most: int) -> np.ndarray:
         """Up to `most` rows, but one of every class, taken from the classes in turn."""

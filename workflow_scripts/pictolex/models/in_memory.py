@@ -50,6 +50,7 @@ class MemoryFit:
         groups: Sequence[str],
         seed: int,
     ) -> None:
+        method.check_task(task)
         hashes, findings = zip(*in_parallel(_identify, images), strict=True)
         self._sources: dict[str, Any] = dict(zip(hashes, images, strict=True))
         rows = enumerate(zip(labels, groups, strict=True))

@@ -14,6 +14,7 @@ from pydantic import Field
 from pictolex.core.errors import require
 from pictolex.core.settings import Settings
 from pictolex.core.stage import Asset, Classifier, Encoding
+from pictolex.core.task import Task
 from pictolex.encoding.embedding import Embedding
 from pictolex.encoding.pouches import Pouches
 from pictolex.features.extractor import Extractor
@@ -127,6 +128,19 @@ class Method(Branch):
     def chains(self) -> dict[str, Chain]:
         """A new, unfitted chain for each branch."""
         return {name: Chain(branch.links()) for name, branch in self.branches.items()}
+
+    def check_task(self, task: Task) -> None:
+        """Raise unless the classifier suits the task."""
+        require(
+            self.classifier.is_one_class or not task.is_one_class,
+            f"The {self.classifier.kind} classifier needs examples of every class, but the task is "
+            f"{task.kind}. Use the preset {' or '.join(task.compared)}, or set another `task`.",
+        )
+        require(
+            task.is_one_class or not self.classifier.is_one_class,
+            f"The {self.classifier.kind} learns from good images alone, but the task is "
+            f"{task.kind}. Name the good class with `normal`, or use another method.",
+        )
 
     def model_tables(self) -> dict[str, ModelTable]:
         """The tables that prediction needs, by the names of a model's files."""

@@ -12,7 +12,7 @@ from PIL import Image
 from pictolex.compute.threads import batches, in_parallel, using_threads
 from pictolex.core.errors import InputError, MixedModel
 from pictolex.core.records import Columns, Record, Table
-from pictolex.core.stage import Whereabouts
+from pictolex.core.stage import Mapper, Whereabouts
 from pictolex.core.task import Task
 from pictolex.data.limits import UnreadableImage
 from pictolex.data.read import array_of
@@ -98,9 +98,10 @@ class Model:
         return self.task.probabilities(scores, self.predictor.calibration)
 
     def require_probabilities(self) -> None:
-        """Raise if the model is too old to have any."""
+        """Raise if the model is too old to have any, or if its task has none."""
         if not self.predictor.calibration:
             raise InputError(NEEDS_RETRAINING)
+        self.probabilities(np.zeros((1, len(self.classes))))
 
     @property
     def has_novelty(self) -> bool:
@@ -125,6 +126,8 @@ class Model:
         pixels, encoded = self.pixels(picture), self.encode(picture)
         shape = map_shape(*pixels.shape[:2])
         with using_threads(None):
+            if self._mapper:
+                return self._mapper(encoded, shape)
             evidence = self._evidence(picture, encoded, shape) if self._evidence else None
             if evidence is None:
                 from pictolex.models.occlusion import occlusion_maps
@@ -135,6 +138,10 @@ class Model:
     def pixels(self, picture: Picture) -> np.ndarray:
         """The image in RGB, as the main branch reads it."""
         return self.chains[""].extractor.pixels(picture, colour=True)
+
+    @cached_property
+    def _mapper(self) -> Mapper | None:
+        return self.method.classifier.mapper(self.tables, self.blocks)
 
     @cached_property
     def _evidence(self) -> Evidence | None:
@@ -149,6 +156,8 @@ class Model:
         scores = similarities(self._index, self.blocks, weights, self.encode(image))
         best = np.argsort(-scores, kind="stable")[:top]
         found = {name: self._index.columns[name][best] for name in ("path", "label")}
+        if pictures := self._index.columns.get("picture"):
+            found["picture"] = [pictures[row] for row in best]
         return {"rank": np.arange(1, len(best) + 1), **found, "score": scores[best]}
 
     @cached_property

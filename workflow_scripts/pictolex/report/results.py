@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pictolex.core.records import Columns, Table
 from pictolex.core.task import Task
 from pictolex.models.chain import Chain
+from pictolex.models.prediction import CALIBRATION
 from pictolex.models.stored import Output
 
 PAGE = "report.html"
@@ -75,8 +76,7 @@ def stage_remarks(outputs: Iterable[Output]) -> list[str]:
     said: dict[str, None] = {}
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for notes in (output.notes() for output in dict.fromkeys(outputs)):
-        if "said" in notes:
-            said[notes["said"]] = None
+        said |= {own["said"]: None for own in (notes, notes.get(CALIBRATION, {})) if "said" in own}
         if notes.get("remark"):
             tallies[notes["remark"]].update(notes["tally"])
     return list(said) + [

@@ -137,9 +137,9 @@ def _details(task: Task, method: dict[str, Any], load: Load, pixels: float) -> d
             f"{blank:,} test images gave no features, so their predictions are a default."
         )
     first = method["runs"][0]
-    fitted = first.training.notes()
+    fitted, training = first.training.notes(), training_side(first.split, task)
     return {
-        "gallery": gallery(method["chain"], training_side(first.split, task), load, pixels),
+        "gallery": {} if task.is_one_class else gallery(method["chain"], training, load, pixels),
         "chosen": fitted["chosen"] if fitted.get("tried") else None,
         "remarks": remarks,
         "seconds": seconds,

@@ -3,17 +3,40 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pictolex.core.errors import format_list, require
 from pictolex.core.settings import validated
 from pictolex.core.task import Task
-from pictolex.data.entry import Found
+from pictolex.data.entry import Found, canonical
+from pictolex.tasks.anomaly import GOOD, Anomaly
 from pictolex.tasks.classification import Classification
 
-TASKS: dict[str, type[Task]] = {"classification": Classification}
+TASKS: dict[str, type[Task]] = {"classification": Classification, "anomaly": Anomaly}
 
 
 def choose_task(name: str | None, found: Found) -> Task:
     """The task that a study names, or else the one that suits its images."""
     return TASKS[name or "classification"].model_validate({})
+
+
+def choose_inspection(
+    name: str | None, found: Found, normal: str | None, false_alarms: float | None
+) -> Anomaly | None:
+    """The anomaly task, if a study names it or its good class, or if one class is trained on."""
+    trained = {entry.label for entry in found.entries if entry.split != "test"}
+    if name == "anomaly" or (not name and (normal or len(trained) == 1)):
+        require(
+            bool(normal) or len(trained) == 1 or GOOD in trained,
+            f"Say which class the good images have, of {format_list(sorted(trained))}, as in "
+            f"`normal: {min(trained, default=GOOD)}`.",
+        )
+        normal = canonical(normal) if normal else min(trained) if len(trained) == 1 else GOOD
+        return validated(Anomaly, {"normal": normal, "false_alarms": false_alarms})
+    require(
+        normal is None and false_alarms is None,
+        "`normal` and `false_alarms` belong to the anomaly task. Remove them, or name the good "
+        "class with `normal` and set no other `task`.",
+    )
+    return None
 
 
 def task_from(settings: Mapping[str, Any]) -> Task:

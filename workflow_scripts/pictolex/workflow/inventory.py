@@ -11,17 +11,20 @@ from pictolex.core.errors import InputError
 from pictolex.core.files import write_json
 from pictolex.core.provenance import digest
 from pictolex.core.task import Task
-from pictolex.data.entry import Entry
+from pictolex.data.entry import Entry, Found, canonical
 from pictolex.data.find import find_images
+from pictolex.data.good_folder import find_good_images
 from pictolex.data.hashes import hash_files
 from pictolex.data.levels import PixelRange
+from pictolex.data.masks import mask_files
 from pictolex.data.shared_range import Member, shared_range
-from pictolex.tasks.choice import choose_task
+from pictolex.tasks.anomaly import GOOD
+from pictolex.tasks.choice import choose_inspection, choose_task
 from pictolex.workflow.jobs import spec_name
 from pictolex.workflow.sources import Listing, Shard
 from pictolex.workflow.study import Study
 
-NAMED_SETS = ("demo", "caltech101")
+NAMED_SETS = ("demo", "demo-faults", "caltech101")
 MOST_CLASSES = 5000
 _SHARD_SIZE, _LEAST_BITS = 512, 2
 
@@ -67,6 +70,16 @@ class Inventory:
         return digest([self.hashes, [(e.path, e.label, e.split, e.group) for e in self.entries]])
 
     @cached_property
+    def masks(self) -> str:
+        """A digest of the masks that maps are scored against, or "" if there are none."""
+        rows = zip(self.hashes, self.entries, strict=True) if self.task.is_one_class else ()
+        masks = [(image, file) for image, entry in rows for file in mask_files(entry)]
+        if not masks:
+            return ""
+        images, files = zip(*masks, strict=True)
+        return digest([images, hash_files(files, self.cache / "masks.json", self.remember)])
+
+    @cached_property
     def listing(self) -> Listing:
         """Where jobs find the entries and hashes."""
         files = [*self.files.values(), *(entry.mask for entry in self.entries if entry.mask)]
@@ -94,7 +107,7 @@ class Inventory:
 
 def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inventory:
     """Find the images and hash them. With `remember`, the hashes are kept for the next run."""
-    found = find_images(
+    found = _good_folder(study, source, out) or find_images(
         source,
         classes=study.classes,
         include=study.include,
@@ -104,7 +117,8 @@ def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inv
         image_folder=study.image_folder,
         skip=[out],
     )
-    task, entries = choose_task(study.task, found), found.entries
+    inspection = choose_inspection(study.task, found, study.normal, study.false_alarms)
+    task, entries = inspection or choose_task(study.task, found), found.entries
     labels = [entry.label for entry in entries]
     remarks = [*found.remarks, f"The task is {task.kind}: {task.meaning}."]
     task.check(labels, [entry.split for entry in entries])
@@ -117,6 +131,15 @@ def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inv
     name = study.images if study.images in NAMED_SETS else str(source.resolve())
     hashes = hash_files(files, cache / "hashes.json", remember)
     return Inventory(name, task, entries, hashes, cache, remember, remarks)
+
+
+def _good_folder(study: Study, source: Path, out: Path) -> Found | None:
+    """The images of a folder with no labels at all, unless the study expects some."""
+    expects_labels = study.classes or study.label_from or study.columns.model_fields_set
+    if expects_labels or study.image_folder or study.task not in (None, "anomaly"):
+        return None
+    label = canonical(study.normal or GOOD)
+    return find_good_images(source, label, study.include, study.exclude, [out])
 
 
 def _halve(hashes: Sequence[str], bits: int, value: int) -> Iterator[Sequence[str]]:

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pictolex.core.errors import MissingWeights
+from pictolex.core.errors import MissingWeights, require
 from pictolex.core.provenance import digest
 from pictolex.core.stage import Asset, Whereabouts
 from pictolex.data.levels import PixelRange
@@ -182,6 +182,7 @@ class Plan:
             variant.method.classifier,
             fit.classifier,
             self.study.training_accuracy,
+            self.inventory.masks,
         )
         return Run(variant, repeat, split, fit, self.add("prediction", step))
 
@@ -196,7 +197,8 @@ class Plan:
         fit = self._fit(variant, split)
         encoded = split, self.inventory.listing, Encodings.of(fit.chains)
         tables: Any = variant.method.model_tables_of(fit)
-        tables["search_index"] = self.add("search_index", Index(*encoded))
+        pictured_by = variant.method.features if self.task.is_one_class else None
+        tables["search_index"] = self.add("search_index", Index(*encoded, pictured_by))
         if self.task.flags_novelty:
             tables["novelty"] = self.add("novelty", LearnNovelty(self.task, *encoded))
         if chains := with_words(fit.chains):
@@ -219,6 +221,11 @@ class Plan:
         return split if set(on_side(split.load(), "train")["sha256"]) == wanted else None
 
     def _audit(self, signature: dict[str, Any]) -> PublishAudit:
+        require(
+            not self.task.is_one_class,
+            "An audit compares classes, but the task is anomaly. Set `task: classification`. To "
+            "find faults among good images, use `pictolex train` and then `predict` on them.",
+        )
         check_audit_files(self.jobs.root)
         named = self.study.named(self.launch.method) if self.launch.method else self.study.variants
         # The default methods end with the most accurate. Without its weights, the one before does.
@@ -242,6 +249,7 @@ class Plan:
         extractors = list({own for variant in every for own in variant.method.extractors})
         completed = []
         for variant in variants:
+            variant.method.check_task(self.task)
             try:
                 method = variant.method.completed(extractors, self.base, lambda: self._pixel_range)
                 completed.append(replace(variant, method=method))

@@ -95,8 +95,12 @@ class Study(Settings):
 
     images: str = Field(min_length=1)
     """Class folders; `train/` and `test/` with class folders; a table; `demo`; or `caltech101`."""
-    task: Literal["classification"] | None = None
+    task: Literal["classification", "anomaly"] | None = None
     """What the labels mean. The default is chosen from the data set."""
+    normal: str | None = None
+    """The class of the good images. Naming it chooses the [anomaly task](inspection.md)."""
+    false_alarms: float | None = Field(default=None, gt=0, lt=1)
+    """The share of good images that the anomaly task may reject. The default is 0.05."""
     classes: Names = ()
     """Use only these classes."""
     include: Globs = ()

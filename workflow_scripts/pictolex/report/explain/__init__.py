@@ -20,7 +20,8 @@ from pictolex.report.explain.panel import side_by_side
 def draw_explanation(model: Model, path: Path) -> tuple[Image.Image, str]:
     """The picture, and its verdict in words."""
     picture, task = Picture(path), _of_task(model)
-    prediction = {name: own[0] for name, own in model.predictor([model.encode(picture)]).items()}
+    prediction: Record = {"encoded": model.encode(picture)}
+    prediction |= {name: own[0] for name, own in model.predictor([prediction["encoded"]]).items()}
     verdict = visible(task.verdict(model, prediction))
     if prediction["blank"]:
         verdict += " (only a default: the image gave no features)"

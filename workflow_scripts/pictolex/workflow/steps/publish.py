@@ -13,7 +13,7 @@ from pictolex.core.errors import DamagedFile, visible
 from pictolex.core.files import PARTIAL
 from pictolex.core.task import Task
 from pictolex.models.stored import Output
-from pictolex.report.results import PAGE, VariantResults
+from pictolex.report.results import PAGE, VariantResults, stage_remarks
 from pictolex.workflow.jobs import Step, spec_name
 from pictolex.workflow.report_folder import remove_saved, save_files
 from pictolex.workflow.results import our_links, remove_links, sign
@@ -105,6 +105,7 @@ class PublishModels(Step):
             save_model(folder, tables, self.task, split.notes["classes"], model.settings)
             count = (split.columns["split"] == "train").sum()
             lines.append(f"Trained on {count:,} images: {folder.resolve()}")
+            lines += stage_remarks([model.tables["training"]])
             if blank := model.tables["search_index"].notes()["blank"]:
                 lines.append(f"{blank:,} of them were blank: too small or plain to give features.")
         lines += image_lines(self.images, str(self.images.path.resolve()))

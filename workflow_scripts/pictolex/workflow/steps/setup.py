@@ -45,6 +45,10 @@ class MakeDataset(Step):
                 from pictolex.data.demo import draw_demo
 
                 draw_demo(folder)
+            elif self.name == "demo-faults":
+                from pictolex.data.demo_faults import draw_fault_demo
+
+                draw_fault_demo(folder)
             else:
                 from pictolex.data.download import fetch_caltech101
 

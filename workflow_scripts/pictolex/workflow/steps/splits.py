@@ -31,7 +31,8 @@ class DrawSplit(Step):
         images = self.images.load().columns
         sides = self.task.draw_split(images, **self.split)
         table = _split_table(self.task, images, sides, self.settings)
-        if small := sorted({*self.task.classes(images["label"])} - {*table.notes["classes"]}):
+        small = sorted({*self.task.classes(images["label"])} - {*table.notes["classes"]})
+        if small and not self.task.is_one_class:
             table.notes.update(remark=_left_out(small, self.split), tally={})
         context.write(table)
 

@@ -11,13 +11,15 @@ from pictolex.core.records import Record, Table, is_blank
 from pictolex.core.stage import Asset, Classifier, Stage, Whereabouts
 from pictolex.core.task import Task
 from pictolex.data.limits import UnreadableImage
-from pictolex.features.extractor import Picture
+from pictolex.features.extractor import Extractor, Picture
 from pictolex.models.chain import Encodings
 from pictolex.models.fitting import FitClassifier, FitStage, StoreColumns, training_side
 from pictolex.models.prediction import Predictor
+from pictolex.models.small_pictures import small_pictures
 from pictolex.models.stored import Output, loaded
 from pictolex.report.results import on_side
 from pictolex.workflow.jobs import Step
+from pictolex.workflow.pixel_scores import PixelCounter
 from pictolex.workflow.sources import Listing, Shard
 
 if TYPE_CHECKING:
@@ -123,6 +125,8 @@ class Predict(Step):
     classifier: Classifier
     tables: dict[str, Output]
     training_accuracy: bool
+    masks: str = ""
+    """The digest of the masks, if maps are to be scored against any."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -136,10 +140,12 @@ class Predict(Step):
         classes, sides = split.notes["classes"], split.columns["split"]
         rows = (sides == "test") | self.training_accuracy
         columns = {name: values[rows] for name, values in split.columns.items()}
-        predictor = Predictor(
-            self.task, classes, self.classifier, loaded(self.tables), self.encodings.blocks
-        )
-        read = self.encodings.open(self.listing.open(context.root).load)
+        tables, blocks = loaded(self.tables), self.encodings.blocks
+        predictor: Any = Predictor(self.task, classes, self.classifier, tables, blocks)
+        files = self.listing.open(context.root)
+        if self.masks and (mapper := self.classifier.mapper(tables, blocks)):
+            predictor = PixelCounter(predictor, mapper, files, classes[0])
+        read = self.encodings.open(files.load)
         records = context.progress(read(list(columns["sha256"])), rows.sum())
         parts = list(in_parallel(predictor, batches(records, _PREDICTION_BATCH)))
         columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -157,21 +163,26 @@ class Index(Step):
     split: Output
     listing: Listing
     encodings: Encodings
+    pictured_by: Extractor | None = None
+    """If given, the first images also keep a small `picture`, as this extractor sees them."""
 
     def run(self, context: "Context") -> None:
         from pictolex import parquet
         from pictolex.models.search import Sketcher
 
         split, blocks = on_side(self.split.load(), "train"), self.encodings.blocks
+        blocks = tuple(block for block in blocks if block.form != "grid")  # Too large to keep.
         sketcher = Sketcher.for_images(len(split["path"]), blocks)
-        read = self.encodings.open(self.listing.open(context.root).load)
+        read = self.encodings.open(load := self.listing.open(context.root).load)
+        pictures = small_pictures(self.pictured_by, map(load, split["sha256"]))
         records = context.progress(read(list(split["sha256"])), len(split["path"]))
         notes = {"sketch_length": sketcher.length, "blank": 0}
 
         def rows() -> Iterator[Record]:
             for record, path, label in zip(records, split["path"], split["label"], strict=True):
                 notes["blank"] += is_blank(record, blocks)
-                yield {"sha256": record["sha256"], "path": path, "label": label} | sketcher(record)
+                row = {"sha256": record["sha256"], "path": path, "label": label}
+                yield row | sketcher(record) | next(pictures)
 
         context.write_parts(parquet.in_groups(rows()), lambda: notes)
 
