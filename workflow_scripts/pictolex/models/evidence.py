@@ -3,6 +3,9 @@
 The classifier says how each number of an encoding enters the scores, and the encoding says which
 regions made that number. A class's map adds up to its score, less the bias and less what comes from
 no region, such as a network's class token.
+
+In Fisher vectors and VLAD, most of one descriptor's share is noise that others cancel, and would
+hide a crack. So there, shares are pooled among descriptors that are alike.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,14 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pictolex.core.records import PLACES, Block, Record
-from pictolex.core.stage import Factors
+from pictolex.core.records import PLACES, Block, Record, sum_by_bin
+from pictolex.core.stage import Attribute, Factors, FactorsByName
 from pictolex.features.extractor import Picture
 from pictolex.models.chain import Chain, prefix
 from pictolex.models.stored import loaded
 
 MAP_SIDE = 64
-_FINEST_BINS = 32
+_FINEST_BINS, _GAMMA, _SINKHORN_STEPS = 32, 7, 3
 _GEOMETRY = {*PLACES, "turns", "grids", "shapes"}
 
 
@@ -38,6 +41,31 @@ def map_shape(height: int, width: int) -> tuple[int, int]:
     return max(1, round(height * zoom)), max(1, round(width * zoom))
 
 
+class Branch:
+    """A fitted chain whose encoding can share scores out among regions."""
+
+    def __init__(self, chain: Chain, attribute: Attribute) -> None:
+        self._extractor, self._attribute = chain.extractor, attribute
+        self._needs = chain.links[-1].wiring.needs
+        geometry = _GEOMETRY & {name for link in chain.links for name in link.gives}
+        self._read = chain.reader({*self._needs, *geometry}).transform()
+
+    def maps(
+        self, picture: Picture, factors: FactorsByName, shape: tuple[int, int]
+    ) -> np.ndarray | None:
+        """(classes, *shape) shares of the scores, or None if the branch has no weight."""
+        record = self._read({"image": picture})
+        regions = np.arange(len(record["x"]))
+        bins = _bins(*self._extractor.outlines(record, regions, shape[::-1]), shape)
+        needed = {name: record[name] for name in self._needs}
+        if (shares := self._attribute(needed, factors, bins.of_regions)) is None:
+            return None
+        if "descriptors" in needed and len(regions):
+            centred = record["descriptors"] - record["descriptors"].mean(0, np.float32)
+            shares = _affinities(sum_by_bin(centred, bins.of_regions, regions)) @ shares
+        return _spread(shares, bins, shape)
+
+
 class Evidence:
     """A fitted method's chains, and its classifier's factors."""
 
@@ -45,35 +73,39 @@ class Evidence:
         self, chains: Mapping[str, Chain], blocks: Sequence[Block], factors: Factors
     ) -> None:
         self._blocks, self._factors = {block.name: block for block in blocks}, factors
-        self._branches = []
+        self._branches = {}
         for name, chain in chains.items():
             encoding: Any = chain.links[-1].stage
-            wiring = chain.links[-1].wiring
-            if attribute := encoding.attribution(loaded(chain.select(wiring.tables))):
-                geometry = _GEOMETRY & {own for link in chain.links for own in link.gives}
-                read = chain.reader({*wiring.needs, *geometry}).transform()
-                self._branches.append(
-                    (prefix(name), chain.extractor, read, wiring.needs, attribute)
-                )
+            if attribute := encoding.attribution(
+                loaded(chain.select(chain.links[-1].wiring.tables))
+            ):
+                self._branches[prefix(name)] = Branch(chain, attribute)
 
     def __call__(
         self, picture: Picture, encoded: Record, shape: tuple[int, int]
     ) -> np.ndarray | None:
         """(classes, *shape) shares of the scores, or None if regions have no part in them."""
-        maps = []
-        for branch, extractor, read, needs, attribute in self._branches:
-            record = read({"image": picture})
-            bins = _bins(
-                *extractor.outlines(record, np.arange(len(record["x"])), shape[::-1]), shape
-            )
-            factors = partial(self._of_block, encoded, branch)
-            shares = attribute({name: record[name] for name in needs}, factors, bins.of_regions)
-            if shares is not None:
-                maps.append(_spread(shares, bins, shape))
-        return np.sum(maps, axis=0) if maps else None
+        maps = [
+            branch.maps(picture, partial(self._of_block, encoded, start), shape)
+            for start, branch in self._branches.items()
+        ]
+        return np.sum(used, axis=0) if (used := [own for own in maps if own is not None]) else None
 
     def _of_block(self, encoded: Record, branch: str, name: str) -> np.ndarray | None:
         return self._factors(encoded, self._blocks[branch + name])
+
+
+def _affinities(descriptors: np.ndarray) -> np.ndarray:
+    """How much of each one's share goes to each other. Rows and columns sum to 1 (Sinkhorn)."""
+    unit = descriptors / np.linalg.norm(descriptors, axis=1, keepdims=True).clip(1e-12)
+    weights = np.exp(_GAMMA * (unit @ unit.T - 1))
+    # Each counts only as much as its likest other one, or it would keep nearly all its share.
+    np.fill_diagonal(weights, np.exp(-2 * _GAMMA))
+    np.fill_diagonal(weights, weights.max(1))
+    for _ in range(_SINKHORN_STEPS):
+        weights /= weights.sum(1, keepdims=True)
+        weights /= weights.sum(0)
+    return weights
 
 
 def _bins(centres: np.ndarray, shapes: np.ndarray, shape: tuple[int, int]) -> Bins:
