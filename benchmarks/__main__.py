@@ -15,6 +15,8 @@ BENCHMARKS = {
     "script": "side_by_side",
     "network": "network",
     "acting": "acting",
+    "inspection": "inspection",
+    "inspection_speed": "inspection",
     "presets": "studies",
     "pipeline": "studies",
     "scale": "studies",

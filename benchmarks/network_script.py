@@ -20,12 +20,17 @@ from transformers import AutoModel
 IMAGENET = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 
 
-def embed(network: torch.nn.Module, file: Path) -> np.ndarray:
-    """The class token beside the mean patch token."""
-    rgb = np.array(Image.open(file).convert("RGB").resize((224, 224), Image.Resampling.BICUBIC))
+def tokens_of(network: torch.nn.Module, file: Path, size: tuple[int, int]) -> torch.Tensor:
+    """The class token and then the patch tokens of an image, resized to a width and height."""
+    rgb = np.array(Image.open(file).convert("RGB").resize(size, Image.Resampling.BICUBIC))
     standard = (torch.from_numpy(rgb) / 255 - IMAGENET[0]) / IMAGENET[1]
     with torch.inference_mode():
-        tokens = network(standard.movedim(2, 0)[None]).last_hidden_state[0]
+        return network(standard.movedim(2, 0)[None]).last_hidden_state[0]
+
+
+def embed(network: torch.nn.Module, file: Path) -> np.ndarray:
+    """The class token beside the mean patch token."""
+    tokens = tokens_of(network, file, (224, 224))
     return torch.cat([tokens[0], tokens[1:].mean(0)]).numpy()
 
 

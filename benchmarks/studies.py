@@ -9,7 +9,12 @@ from benchmarks.side_by_side import Tables
 from pictolex.models.changes import build_method
 from pictolex.models.presets import PRESETS
 
-_HAND_CRAFTED = [name for name in PRESETS if build_method(name).features.kind != "network"]
+_HAND_CRAFTED = [
+    name
+    for name in PRESETS
+    if (method := build_method(name)).features.kind != "network"
+    and not method.classifier.is_one_class
+]
 _ORDERS = {"classifier.order": [1, 2, 3, 4]}
 _SMOOTHERS = {"classifier.smoothing": ["linear", "absolute", "katz", "witten-bell", "kneser-ney"]}
 
