@@ -19,6 +19,7 @@ from pictolex.models.in_memory import MemoryFit
 from pictolex.models.method import SECTIONS, kinds
 from pictolex.models.model import Model
 from pictolex.report.explain import draw_explanation
+from pictolex.tasks.anomaly import Anomaly
 from pictolex.tasks.classification import Classification
 from pictolex.workflow.specs import Encoder, decode
 from tests.networks import make_onnx
@@ -37,6 +38,7 @@ CASES = {
     "fisher": ("fisher", {"vocabulary": {"size": 4, "sample": 2000}, "join": False}),
     "network": ("deep", {"features": {"model": "edges.onnx"}, "join": {"middle": False}}),
     "rotate": ("pyramid", {"rotate": True, "vocabulary": 16, "pouches": 8, "join": False}),
+    "inspection": ("anomaly-classic", {"vocabulary": 8, "encoding.side": 4, "join": False}),
     "function": ("bow", {"features": FUNCTION, "vocabulary": 40}),
     "file": ("embedding", {"features": {"kind": "file", "path": "vectors.parquet"}}),
 }
@@ -65,8 +67,11 @@ def files(tmp_path_factory):
 
 def fit(case, threads=1, order=slice(None)):
     method, labels = build_method(*CASES[case]), list(KINDS * 5)
+    task = Classification()
+    if method.classifier.is_one_class:
+        task, labels = Anomaly(), ["good"] * 15
     with using_threads(threads):
-        return MemoryFit(method, Classification(), IMAGES[order], labels[order], [""] * 15, 0).model
+        return MemoryFit(method, task, IMAGES[order], labels[order], [""] * 15, 0).model
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -77,6 +82,12 @@ def case(request):
 @pytest.fixture(scope="module")
 def model(case):
     return fit(case)
+
+
+@pytest.fixture
+def of_classes(model):
+    if model.task.is_one_class:
+        pytest.skip("It has no classes. test_inspection.py holds it to the like.")
 
 
 def assert_same(one, other):
@@ -143,17 +154,17 @@ def test_scores_are_finite_and_independent_of_the_batch(model):
     assert_same(np.vstack([model.decision_function([image]) for image in images]), together)
 
 
-def test_it_learns_the_drawn_classes(model):
+def test_it_learns_the_drawn_classes(model, of_classes):
     assert np.mean(model.predict(UNSEEN) == KINDS * 8) > 0.5
 
 
-def test_probabilities_sum_to_1_and_agree_with_the_prediction(model):
+def test_probabilities_sum_to_1_and_agree_with_the_prediction(model, of_classes):
     probabilities = model.predict_proba(images := [*UNSEEN, *ODD])
     np.testing.assert_allclose(probabilities.sum(1), 1)
     assert_same(np.take(model.classes, probabilities.argmax(1)), model.predict(images))
 
 
-def test_maps_cover_any_image(model):
+def test_maps_cover_any_image(model, of_classes):
     shapes = {UNSEEN[0]: (57, 64), "dot.png": (64, 64), "plain.png": (64, 64), "strip.png": (1, 64)}
     for image, shape in shapes.items():
         assert (maps := model.maps(image)).shape == (3, *shape)

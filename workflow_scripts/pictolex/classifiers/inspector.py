@@ -44,7 +44,7 @@ class Inspector(Classifier):
 
     def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
         from pictolex.classifiers.inspection.detector import Fitter, Reader
-        from pictolex.classifiers.inspection.hidden import hidden_faults
+        from pictolex.classifiers.inspection.hidden import hidden_faults, without_far_out
 
         rows = _fitted_rows(training, blocks)
         records, groups = list(training.records(rows)), training.groups[rows]
@@ -57,14 +57,15 @@ class Inspector(Classifier):
         fitter = Fitter(self._checks(blocks), read, records, groups, self.memory, training.rng())
         kept = np.delete(np.arange(len(rows)), hidden := hidden_faults(fitter))
         table, peaks = fitter(kept)
-        if len(hidden):
-            table.notes["said"] = _left_out(len(hidden))
 
         # Images beyond those fitted on make the threshold more exact.
         others = np.flatnonzero(~np.isin(training.groups, groups))
         further = self._scores_of(table, blocks, training, others)
-        scores = np.concatenate([fitter.joint(peaks)(peaks), further])
-        held_out = training.held_out(np.concatenate([rows[kept], others]), scores[:, None])
+        usual = without_far_out(further)
+        scores = np.concatenate([fitter.joint(peaks)(peaks), further[usual]])
+        held_out = training.held_out(np.concatenate([rows[kept], others[usual]]), scores[:, None])
+        if left_out := len(hidden) + len(others) - len(usual):
+            table.notes["said"] = _left_out(left_out)
         weights = {block.name: 1.0 for block in blocks if block.form != "grid"}
         return Trained(table.columns, table.notes | {"block_weights": weights}, held_out)
 
@@ -92,13 +93,11 @@ class Inspector(Classifier):
 
     def _scores_of(
         self, table: Table, blocks: Sequence[Block], training: Training, rows: np.ndarray
-    ) -> list[float]:
+    ) -> np.ndarray:
         from pictolex.compute.threads import in_parallel
 
-        if not len(rows):
-            return []
         find = self.finder({"training": table}, blocks)
-        return [own.score for own in in_parallel(find, training.records(rows))]
+        return np.array([own.score for own in in_parallel(find, training.records(rows))])
 
 
 def _fitted_rows(training: Training, blocks: Sequence[Block]) -> np.ndarray:

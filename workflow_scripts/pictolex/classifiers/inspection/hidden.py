@@ -35,6 +35,12 @@ def hidden_faults(fitter: Fitter) -> np.ndarray:
     return doubtful[fitter.joint(peaks)(peaks[doubtful]) > _FAR_OUT]
 
 
+def without_far_out(scores: np.ndarray) -> np.ndarray:
+    """The rows of further images' scores, less those that are probably of faulty images."""
+    highest = np.argsort(-scores, kind="stable")[: len(scores) // _ONE_IN]
+    return np.delete(np.arange(len(scores)), highest[scores[highest] > _FAR_OUT])
+
+
 def _doubts(fitter: Fitter, rank: int) -> np.ndarray:
     rough = replace(fitter, checks=fitter.checks[:1], memory=_ROUGH_MEMORY)
     apart = _isolation(fitter.read.places("layout", fitter.records), fitter.groups, rank)

@@ -28,7 +28,10 @@ def verdict(model: Model, prediction: Record) -> str:
     if predicted != ANOMALY:
         return said
     votes = _votes(model, prediction)
-    return f"{said} {_CAUSES[max(votes, key=votes.__getitem__)]}"
+    leading = max(votes, key=votes.__getitem__)
+    if leading != "patches" and votes.get("patches", threshold) > threshold:
+        return f"{said} The arrangement is at fault, and some parts look unusual too."
+    return f"{said} {_CAUSES[leading]}"
 
 
 def map_panel(model: Model, picture: Picture, prediction: Record, maps: np.ndarray) -> Panel:
