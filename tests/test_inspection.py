@@ -187,7 +187,7 @@ def test_it_keeps_scikit_learns_contract(fitted):
 
 
 def test_maps_and_scores_suit_images_of_any_shape(fitted):
-    for size, shape in {(1, 1): (64, 64), (144, 3): (1, 64), (90, 180): (64, 32)}.items():
+    for size, shape in {(1, 1): (64, 64), (128, 2): (1, 64), (90, 180): (64, 32)}.items():
         image = np.asarray(Image.new("L", size, 9))
         assert (maps := fitted.model_.maps(image)).shape == (1, *shape)
         assert np.isfinite(maps).all()

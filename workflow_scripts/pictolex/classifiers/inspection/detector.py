@@ -18,7 +18,6 @@ from pictolex.core.records import Block, Columns, Record, Table
 from pictolex.encoding.algorithms.cells import resample
 from pictolex.encoding.cells import grid_of
 
-_JOINED_WEIGHT = np.float32(0.5)
 # Any odd patch changes the counts a little, so they alone must be far off to raise an alarm.
 _HANDICAPS = {"counts": 1.0}
 _PEAK_SHARE, _PEAK_LEAST = 0.01, 3
@@ -55,7 +54,7 @@ class Reader(NamedTuple):
                 own = resample(grid_of(record, f"{branch}cells"), self.shape)
             else:
                 own = np.sqrt(record[f"{branch}counts"])[None, None]
-            parts.append(own * _JOINED_WEIGHT if branch else own)
+            parts.append(own)
         return np.concatenate(parts, axis=2)
 
     def places(self, check: str, records: Sequence[Record]) -> np.ndarray:
@@ -95,7 +94,12 @@ class Fitter:
 
     def joint(self, held_out: np.ndarray) -> Joint:
         """How to join the checks, given good images' scores."""
-        return Joint.fit(held_out, np.array([_HANDICAPS.get(check, 0) for check in self.checks]))
+        return Joint.fit(held_out, self.handicaps)
+
+    @property
+    def handicaps(self) -> np.ndarray:
+        """Those that the checks have whatever the images."""
+        return np.array([_HANDICAPS.get(check, 0.0) for check in self.checks])
 
 
 class Detector:

@@ -13,11 +13,12 @@ import numpy as np
 
 from pictolex.classifiers.inspection.detector import Detector, Fitter, peak
 from pictolex.classifiers.inspection.joining import Joint
+from pictolex.classifiers.inspection.patches import ROUGH_MEMORY
 from pictolex.compute.threads import in_parallel
 
 _ONE_IN, _FEWEST_GROUPS = 10, 5
-_ROUGH_MEMORY, _MOST_ALIKE = 2000, 5
-_FAR_OUT = 4
+_MOST_ALIKE = 5
+_FAR_OUT, _FAR_OUT_OF_CORE = 4, 5  # Without its doubtful tenth, a set spreads a fifth less.
 
 
 def hidden_faults(fitter: Fitter) -> np.ndarray:
@@ -28,11 +29,12 @@ def hidden_faults(fitter: Fitter) -> np.ndarray:
     doubtful = np.argsort(-_doubts(fitter, min(most, _MOST_ALIKE)), kind="stable")[:most]
     if len(set(groups[core := np.delete(rows, doubtful)])) < min(_FEWEST_GROUPS, len(set(groups))):
         return rows[:0]
-    peaks = np.empty((len(rows), len(fitter.checks)))
-    table, peaks[core] = fitter(core)
+    table, held_out = fitter(core)
     detector = Detector(table, fitter.read.blocks)
-    peaks[doubtful] = list(in_parallel(detector.peaks, (fitter.records[row] for row in doubtful)))
-    return doubtful[fitter.joint(peaks)(peaks[doubtful]) > _FAR_OUT]
+    peaks = np.array(list(in_parallel(detector.peaks, (fitter.records[row] for row in doubtful))))
+    # Far out is far out, even for a check whose scores scatter.
+    joint = fitter.joint(held_out)._replace(handicap=fitter.handicaps)
+    return doubtful[joint(peaks) > _FAR_OUT_OF_CORE]
 
 
 def without_far_out(scores: np.ndarray) -> np.ndarray:
@@ -42,7 +44,7 @@ def without_far_out(scores: np.ndarray) -> np.ndarray:
 
 
 def _doubts(fitter: Fitter, rank: int) -> np.ndarray:
-    rough = replace(fitter, checks=fitter.checks[:1], memory=_ROUGH_MEMORY)
+    rough = replace(fitter, checks=fitter.checks[:1], memory=ROUGH_MEMORY)
     apart = _isolation(fitter.read.places("layout", fitter.records), fitter.groups, rank)
     peaks = np.column_stack([rough(np.arange(len(apart)))[1], list(map(peak, apart))])
     return Joint.fit(peaks, np.zeros(2))(peaks)

@@ -7,8 +7,8 @@ spreads its logarithm lies above their median. The joint score is a soft maximum
 
 The weights w say how far a check can be trusted, and come from the good images too. Where the
 layout is fixed, good images' layout scores agree, to within about a fifth of their size. Where it
-is not, they scatter, and a high one means little. So a check of spread s has w = (0.2 / s)⁶, at
-most 1. The first check, of the patches, needs no fixed layout, and always has w = 1.
+is not, they scatter, and a high one means little. So a check of spread s has w = (0.2 / s)⁶, from
+1/64 to 1. The first check, of the patches, needs no fixed layout, and always has w = 1.
 """
 
 from typing import NamedTuple
@@ -37,7 +37,7 @@ class Joint(NamedTuple):
         median, upper = np.quantile(_log(held_out), [0.5, share], axis=0)
         squares = count * np.square((upper - median) / _UPPER_IN_SPREADS)
         spread = np.sqrt((squares + _USUAL_COUNT * _USUAL_SPREAD**2) / (count + _USUAL_COUNT))
-        distrust = _DISTRUST / _SHARPNESS * np.log(np.maximum(spread / _TRUSTED_SPREAD, 1))
+        distrust = _DISTRUST / _SHARPNESS * np.log(np.clip(spread / _TRUSTED_SPREAD, 1, 2))
         distrust[0] = 0
         return cls(median, spread, distrust + handicaps)
 

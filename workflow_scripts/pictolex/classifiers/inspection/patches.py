@@ -22,7 +22,9 @@ from pictolex.core.folds import assign_folds, rows_by_value
 from pictolex.core.records import Columns
 
 f32 = np.float32
-_BANKS, _NEIGHBOURS = 16, 4
+ROUGH_MEMORY = 2000
+"""A memory this small is drawn evenly, so that it holds next to nothing of a rare fault."""
+_BANKS, _NEIGHBOURS, _COMMON = 16, 4, 512
 _MEASURED = 12_000  # The most patches that S is measured on.
 _BLUR = 0.6  # In patches.
 _SEARCHED = 96  # The leading principal components are enough to find neighbours.
@@ -96,7 +98,10 @@ def fit_patches(
     """The arrays of `PatchScorer`, and each image's held-out map. `grid` gives an image by row."""
     count = min(_BANKS, len(set(groups)))
     banks = assign_folds(np.zeros(len(groups), int), groups, count)
-    drawn = [_sample(grid, rows, max(size // count, 1), rng) for rows in rows_by_value(banks)]
+    common = None
+    if size > ROUGH_MEMORY:
+        common = _sample(grid, np.arange(len(groups)), _COMMON, rng)[:, :_SEARCHED].copy()
+    drawn = [_sample(grid, rows, size // count, rng, common) for rows in rows_by_value(banks)]
     step = f32(max(*(np.abs(own).max() for own in drawn), 1e-12) / 127)
     arrays = {
         "patches": np.concatenate([_rounded(own, step) for own in drawn]),
@@ -114,12 +119,25 @@ def fit_patches(
 
 
 def _sample(
-    grid: Callable[[int], np.ndarray], rows: np.ndarray, size: int, rng: np.random.Generator
+    grid: Callable[[int], np.ndarray],
+    rows: np.ndarray,
+    size: int,
+    rng: np.random.Generator,
+    common: np.ndarray | None = None,
 ) -> np.ndarray:
-    """About `size` patches, equally many from each image."""
+    """About `size` patches, equally many from each image.
+
+    Given some `common` patches, a patch's chance is in proportion to its squared distance from the
+    nearest of them, as in k-means++. Little memory then goes on plain background.
+    """
     quota, parts = -(-size // len(rows)), []
+    nearest = None if common is None else NearestCentre(common)
     for patches in map(_flat, map(grid, rows)):
-        parts.append(patches[rng.permutation(len(patches))[:quota]])
+        waits = rng.exponential(size=len(patches))
+        if nearest and common is not None:
+            keys = np.ascontiguousarray(patches[:, :_SEARCHED])
+            waits /= np.square(keys - common[nearest(keys)]).sum(1) + 1e-12
+        parts.append(patches[np.argsort(waits)[:quota]])
     return np.concatenate(parts)
 
 

@@ -34,7 +34,7 @@ def fit_places(vectors: np.ndarray, groups: np.ndarray) -> tuple[Columns, np.nda
     _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     shared = [rows for rows in rows_by_value(numbers) if len(rows) > 1]
 
-    def fit_one(place: int) -> tuple[np.ndarray, np.ndarray]:
+    def fit_one(place: int) -> tuple[np.ndarray, np.ndarray, float]:
         rows = _extended(vectors[:, place], contexts).astype(np.float64)
         ridge = _RIDGE * max(np.square(rows[:, :-1]).sum(1).mean(), 0.1)
         whitener = inverse_root(rows.T @ rows + ridge * np.eye(rows.shape[1]))
@@ -44,11 +44,16 @@ def fit_places(vectors: np.ndarray, groups: np.ndarray) -> tuple[Columns, np.nda
             scores[own] = np.linalg.inv(np.eye(len(own)) - white[own] @ white[own].T).diagonal() - 1
         # Every place is scaled to score 1 on average, and a held-out group has no say in that.
         others = (scores.sum() - np.bincount(numbers, scores)) / (len(scores) - sizes)
-        return (whitener / np.sqrt(scores.mean())).astype(f32), scores / others[numbers]
+        whitener = (whitener / np.sqrt(scores.mean())).astype(f32)
+        return whitener, scores / others[numbers], ridge * scores.mean()
 
-    whiteners, scores = zip(*in_parallel(fit_one, range(vectors.shape[1])), strict=True)
-    arrays = {"mean": mean, "scale": np.array([scale]), "whiteners": np.array(whiteners)}
-    return arrays | {"axes": axes}, np.array(scores).T
+    fits = in_parallel(fit_one, range(vectors.shape[1]))
+    whiteners, scores, errors = map(np.array, zip(*fits, strict=True))
+    # A place that hardly varies counts less, or a speck of dust on the background would be a fault.
+    weights = 2 * errors / (errors + errors.mean())
+    whiteners *= np.sqrt(weights, dtype=f32)[:, None, None]
+    arrays = {"mean": mean, "scale": np.array([scale]), "whiteners": whiteners}
+    return arrays | {"axes": axes}, scores.T * weights
 
 
 def score_places(arrays: Columns, vectors: np.ndarray) -> np.ndarray:
