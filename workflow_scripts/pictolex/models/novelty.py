@@ -4,7 +4,7 @@ An image's blocks make one unit vector x. With the training images' vectors as t
 LL' = XX' + ridge, the process gives two signs of novelty:
 
     variance   1 - |L⁻¹X x|², the part of x that no training image explains
-    fit        the highest class score, each over the root of what its class's images usually get
+    fit        the highest class score, each over the fourth root of its class's usual one
 
 Each is standardised on left-out training images, so `novelty` counts standard deviations. The
 variance finds what is like nothing, even among two classes, and the fit what lies between classes.
@@ -23,7 +23,7 @@ from pictolex.models.search import count_sketch
 
 f32 = np.float32
 _MOST_IMAGES, _MOST_NUMBERS = 2500, 8192
-_RIDGE, _VARIANCE_WEIGHT, _FAMILIAR = 1 / 30, 0.5, 0.95
+_RIDGE, _VARIANCE_WEIGHT, _FAMILIAR = 0.01, 0.75, 0.95
 
 
 def fit_novelty(training: Training, blocks: Sequence[Block]) -> Table:
@@ -81,7 +81,7 @@ class Novelty:
 
 
 def _signs(scores: np.ndarray, variances: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    return np.column_stack([-(scores / np.sqrt(usual)).max(1), variances])
+    return np.column_stack([-(scores / usual**0.25).max(1), variances])
 
 
 def _unit(record: Record, blocks: Sequence[Block]) -> np.ndarray:
