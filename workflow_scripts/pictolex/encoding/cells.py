@@ -49,14 +49,17 @@ class Cells(Encoding):
         # Half whitening, scaled so that descriptors and words vary about equally.
         variances = np.maximum(fitted["pca"].columns["variance"][: self.components], 1e-12)
         deviations = np.sqrt(variances ** (1 - fitted["pca"].notes["whiten"]))
-        scales = np.float32(1 / np.sqrt(deviations * deviations.sum()))
+        scales = (1 / np.sqrt(deviations * deviations.sum())).astype(np.float32)
 
         def transform(record: Record) -> Record:
             rows, columns = record["grids"][0, :2]  # Of several scales or views, the first.
             found = record["descriptors"][: rows * columns]
             patches = np.zeros((max(rows, 1), max(columns, 1), found.shape[1]), np.float32)
             patches.reshape(-1, found.shape[1])[: len(found)] = found
-            words, shape = soft_words(patches), grid_shape(*patches.shape[:2], self.side)
+            words, shape = (
+                soft_words(patches),
+                grid_shape(len(patches), patches.shape[1], self.side),
+            )
             means = resample(patches[..., : len(scales)], shape) * scales
             cells = np.concatenate([means, np.sqrt(resample(words, shape))], axis=2)
             return {

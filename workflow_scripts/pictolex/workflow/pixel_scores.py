@@ -40,10 +40,11 @@ class PixelCounter:
     def _counts(self, record: Record) -> np.ndarray:
         counts = np.zeros((2, len(_EDGES) + 1), np.int32)
         if entry := self._entries.get(image := record["sha256"]):
-            is_faulty = np.zeros(self._load(image).read(max_side=_LONGEST_SIDE).shape, bool)
+            shape: tuple[int, int] = self._load(image).read(max_side=_LONGEST_SIDE).shape
+            is_faulty = np.zeros(shape, bool)
             for file in mask_files(entry):
-                is_faulty |= _read_mask(file, is_faulty.shape)
-            levels = np.searchsorted(_EDGES, self._mapper(record, is_faulty.shape)[0])
+                is_faulty |= _read_mask(file, shape)
+            levels = np.digitize(self._mapper(record, shape)[0], _EDGES)
             for row, pixels in enumerate((~is_faulty, is_faulty)):
                 counts[row] = np.bincount(levels[pixels], minlength=counts.shape[1])
         return counts

@@ -78,7 +78,8 @@ class Fitter:
     def __call__(self, rows: np.ndarray) -> tuple[Table, np.ndarray]:
         """The table, and the rows' held-out (images, checks) scores. They need two groups."""
         records, groups = [self.records[row] for row in rows], self.groups[rows]
-        columns, peaks = {}, []
+        columns: Columns = {}
+        peaks = []
         for check in self.checks:
             if check.endswith("patches"):
                 grid = partial(_grid_at, records, check)

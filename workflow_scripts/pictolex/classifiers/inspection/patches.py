@@ -131,12 +131,11 @@ def _sample(
     nearest of them, as in k-means++. Little memory then goes on plain background.
     """
     quota, parts = -(-size // len(rows)), []
-    nearest = None if common is None else NearestCentre(common)
     for patches in map(_flat, map(grid, rows)):
         waits = rng.exponential(size=len(patches))
-        if nearest and common is not None:
+        if common is not None:
             keys = np.ascontiguousarray(patches[:, :_SEARCHED])
-            waits /= np.square(keys - common[nearest(keys)]).sum(1) + 1e-12
+            waits /= np.square(keys - common[NearestCentre(common)(keys)]).sum(1) + 1e-12
         parts.append(patches[np.argsort(waits)[:quota]])
     return np.concatenate(parts)
 
