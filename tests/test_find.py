@@ -189,7 +189,11 @@ def test_selection(tmp_path):
         (PLAIN, {"label_from": "cat"}, "one group"),
         (PLAIN, {"label_from": "*.jpg"}, "regular expression"),
         (["train/a/1.jpg", "train/b/1.jpg", "test/c/1.jpg"], {}, "only on the test side: c"),
-        (["train/good/1.jpg", "test/good/1.jpg", "test/bad/1.jpg"], {}, "training side has only"),
+        (
+            ["train/good/1.jpg", "test/good/1.jpg", "test/bad/1.jpg"],
+            {"task": "classification"},
+            "training side has only",
+        ),
         (["train/1.jpg", "labels.csv"], {}, "If the labels are in labels.csv"),
         (PLAIN, {"image_folder": "cat"}, "are for a table"),
         (["a/1.jpg", "a/1.tif", "b/1.jpg", "b/1.tif"], {}, r'exclude: \["\*.tif"\]'),

@@ -86,7 +86,7 @@ class Inspector(Classifier):
         return lambda record, shape: resample(find(record).map, shape)[None]
 
     def _checks(self, blocks: Sequence[Block]) -> list[str]:
-        """Patches come first, since the other checks are measured against them."""
+        """Patches come first, since the first check is always trusted."""
         patches = [own.name for own in blocks if own.name == f"{own.branch}patches"]
         others = [name for name in ("layout", "counts") if name in self.checks]
         return patches * ("patches" in self.checks) + others

@@ -23,7 +23,11 @@ RECALL_PERCENT = (1, 5, 10)
 """The false alarms at which recall is reported."""
 PIXELS = "pixels:counts"
 """A column of predictions where there are masks: good and faulty pixels by their map's value."""
-FEWEST, _MOST_TRAINED = 5, 10_000
+_FEWEST, _MOST_TRAINED = 5, 10_000
+_TO_CLASSIFY = (
+    "To classify, give the folder right above the class folders, and check `classes`, or take "
+    "labels from the files' names with `label_from`."
+)
 
 
 class Anomaly(Task):
@@ -51,7 +55,8 @@ class Anomaly(Task):
             self.normal != ANOMALY,
             f"The good images are called {ANOMALY!r}, as the rejected ones will be. Rename them.",
         )
-        self._require_enough(self._supply(labels, sides), "good training images")
+        hint = f" There is only one class. {_TO_CLASSIFY}" * (len(set(labels)) == 1)
+        self._require_enough(self._supply(labels, sides), "good training images", hint)
 
     def check_split(self, labels: Sequence[str], sides: Sequence[str], split: Any) -> None:
         check_folds(any(sides), split.folds)
@@ -59,8 +64,7 @@ class Anomaly(Task):
         require(
             bool(tested - {self.normal}),
             f"There is only one class to test on, {self.normal!r}, so methods cannot be compared. "
-            "`pictolex train` learns to find faults from good images alone. To classify, put each "
-            "class in a folder, or take labels from the names with `label_from`.",
+            f"`pictolex train` learns to find faults from good images alone. {_TO_CLASSIFY}",
         )
         require(
             self.normal in tested,
@@ -164,10 +168,10 @@ class Anomaly(Task):
         pairs = zip(labels, sides, strict=True)
         return sum(label == self.normal and side != "test" for label, side in pairs)
 
-    def _require_enough(self, count: int, what: str) -> None:
+    def _require_enough(self, count: int, what: str, hint: str = "") -> None:
         require(
-            count >= FEWEST,
-            f"Inspection needs {FEWEST} {what}, and {self.normal!r} has {count}. Add more.",
+            count >= _FEWEST,
+            f"Inspection needs {_FEWEST} {what}, and {self.normal!r} has {count}. Add more.{hint}",
         )
 
 
