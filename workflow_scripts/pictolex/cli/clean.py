@@ -10,7 +10,7 @@ from tabulate import tabulate
 from pictolex.core.errors import InputError
 from pictolex.core.files import PARTIAL, read_json
 from pictolex.data.walk import RESULTS_MARKER
-from pictolex.workflow import results
+from pictolex.workflow import lock, results
 from pictolex.workflow.inventory import NAMED_SETS, take_inventory
 from pictolex.workflow.jobs import Jobs
 from pictolex.workflow.plan import Plan, add_dataset, add_libraries
@@ -35,7 +35,7 @@ def main(options: argparse.Namespace) -> None:
 
 def _clean(out: Path, studies: list[Study], frees: bool) -> None:
     if frees:
-        results.claim(out)
+        lock.claim(out)
     needed = {key for study in studies for key in _needed(study, out)}
     sizes, unneeded = Counter[str](), Counter[str]()
     cache = out / "cache"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pictolex import snakefile
 from pictolex.core.files import write_json
-from pictolex.workflow import results, warm
+from pictolex.workflow import lock, warm
 
 _TARGETS = {"run": "all", "train": "models", "audit": "audit"}
 _OPTIONS = (
@@ -43,7 +43,7 @@ def main(options: argparse.Namespace) -> None:
         from pictolex.data.find import find_images
 
         find_images(images)  # Says what is wrong, before a results folder is made for nothing.
-    results.claim(out)
+    lock.claim(out)
     launch = Launch.of(options.config, options.images, options.out, only)
     frozen = out / "cache/study.json"
     write_json(frozen, overlaid([given, {"images": str(images), "out": str(out), LAUNCH: launch}]))

@@ -20,7 +20,7 @@ from snakemake.io import ancient
 from pictolex.core.errors import InputError
 from pictolex.core.files import read_json, write_json
 from pictolex.core.provenance import digest
-from pictolex.workflow import resources, results, warm
+from pictolex.workflow import lock, resources, results, warm
 from pictolex.workflow.inventory import NAMED_SETS, take_inventory
 from pictolex.workflow.jobs import Job, Jobs, jobs_ahead, output_name, spec_name
 from pictolex.workflow.launching import LAUNCH, Launch
@@ -145,7 +145,7 @@ class Flow:
     def _plan(self, rule: str, checkpoints: Any) -> Job:
         """The publishing job, once all that it needs is known to the rules."""
         executes = self.snakemake.executes
-        (results.claim if executes else results.check_ours)(self.out)
+        (lock.claim if executes else results.check_ours)(self.out)
         jobs = self._jobs(checkpoints)
         inventory = take_inventory(self.study, self._source(jobs, checkpoints), self.out, executes)
         results.check_same_images(self.out, inventory.name, list(inventory.files))

@@ -1,13 +1,10 @@
-"""The results folder: its marker, its lock, and what in it is ours to replace."""
+"""The results folder: its marker, and what in it is ours to replace."""
 
-import atexit
-import fcntl
 import os
 import re
-import socket
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pictolex.core.errors import InputError, format_list
 from pictolex.core.files import read_json, write_json
@@ -20,7 +17,6 @@ _REMEMBERED = 200
 _LAST_BYTES = {".parquet": b"PAR1", ".html": b"</html>", ".json": b"}"}
 _TARGET = re.compile(r"(\.\./)+cache/(?P<rule>\w+)/[0-9a-f]{20}\.parquet")
 _LINK_NAME = r"/repeat-\d+/{rule}(-[\w-]+)?\.parquet(/part-\d+\.parquet)?$"
-_locks: dict[Path, IO[str]] = {}
 
 
 def check_ours(out: Path) -> None:
@@ -34,45 +30,6 @@ def check_ours(out: Path) -> None:
             f"{out.absolute()} already holds {format_list(taken)}, which pictolex did not write "
             "and would replace. Choose another folder with `out` or --out."
         )
-
-
-def claim(out: Path) -> None:
-    """Mark the folder as a results folder, and lock it until this process ends."""
-    out = out.resolve()
-    if out in _locks:
-        return
-    check_ours(out)
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        (out / RESULTS_MARKER).touch()
-        (out / "cache").mkdir(exist_ok=True)
-        lock = (out / "cache/lock").open("a+")
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {out}: {error.strerror}. Free space, or choose another `out`."
-        ) from None
-    lock.seek(0)
-    host, _, process = lock.read().partition(" ")
-    try:
-        # The system drops this lock when its owner dies, but may not show it to other hosts.
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        lock.close()
-        raise InputError(
-            f"Another run (process {process or '?'} on {host or 'this host'}) is using {out}. Wait "
-            "for it to end, or choose another folder with `out` or --out."
-        ) from None
-    if host not in ("", socket.gethostname()):
-        lock.close()
-        raise InputError(
-            f"{out} is locked by process {process} on {host}, which cannot be checked from here. "
-            f"If that run has surely ended, delete {lock.name} and run again."
-        )
-    lock.truncate(0)
-    lock.write(f"{socket.gethostname()} {os.getpid()}")
-    lock.flush()
-    _locks[out] = lock
-    atexit.register(lock.truncate, 0)
 
 
 def signature(source: str, hashes: Sequence[str]) -> dict[str, Any]:
