@@ -1,12 +1,15 @@
 """Kills, full disks, damage and rivals. PICTOLEX_KILLS sets the number of random kills."""
 
 import contextlib
+import errno
 import os
 import random
 import resource
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 import time
 
 import pandas as pd
@@ -14,6 +17,7 @@ import pytest
 
 from pictolex.core.errors import InputError
 from pictolex.data.hashes import hash_files, read_verified
+from pictolex.workflow import lock
 from tests.support import BIN, QUICK, cached, call, picture, rebuilt, run, table, write_study
 
 RUN = (BIN / "pictolex", "run", "--config", "study.yaml")
@@ -67,8 +71,8 @@ def test_a_full_disk_is_named_and_leaves_the_old_tables(project):
 
 def test_a_second_run_is_turned_away_and_another_hosts_lock_stays(project):
     write_study(project)
-    first, lock = start(project), project / "results/cache/lock"
-    wait_for(lambda: lock.exists() and lock.stat().st_size)
+    first, file = start(project), project / "results/cache/lock"
+    wait_for(lambda: file.exists() and file.stat().st_size)
     os.killpg(first.pid, signal.SIGSTOP)
     try:
         assert f"Another run (process {first.pid}" in call(
@@ -77,9 +81,72 @@ def test_a_second_run_is_turned_away_and_another_hosts_lock_stays(project):
     finally:
         os.killpg(first.pid, signal.SIGCONT)
     assert first.wait() == 0
-    lock.write_text("elsewhere 1")
+    file.write_text("elsewhere 1")
     assert "process 1 on elsewhere" in run(project, fails=True)
-    assert lock.read_text() == "elsewhere 1"
+    assert file.read_text() == "elsewhere 1"
+
+
+def refuse_flock(monkeypatch, code):
+    def flock(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(lock.fcntl, "flock", flock)
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_without_flock_a_run_is_kept_out_for_as_long_as_its_rival_lives(
+    tmp_path, monkeypatch, code
+):
+    refuse_flock(monkeypatch, code)
+    lock.claim(tmp_path / "free")
+    file = shutil.copytree(tmp_path / "free", tmp_path / "taken") / "cache/lock"
+    assert file.read_text().split() == [socket.gethostname(), str(os.getpid())]
+
+    file.write_text("elsewhere 1")
+    with pytest.raises(InputError, match=r"process 1 on elsewhere.*delete .*cache/lock"):
+        lock.claim(tmp_path / "taken")
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as rival:
+        file.write_text(f"{socket.gethostname()} {rival.pid}")
+        with pytest.raises(InputError, match=f"locked by process {rival.pid} "):
+            lock.claim(tmp_path / "taken")
+    lock.claim(tmp_path / "taken")
+    assert f"{socket.gethostname()} {os.getpid()}" in file.read_text().splitlines()
+
+
+def test_without_flock_one_of_several_runs_that_start_at_once_wins(tmp_path):
+    code = """
+import fcntl, pathlib, sys
+from pictolex.workflow.lock import InputError, claim
+
+def flock(*_):
+    print(flush=True)
+    sys.stdin.readline()
+    raise OSError(38, "Function not implemented")
+
+fcntl.flock = flock
+try:
+    print(claim(pathlib.Path("out")) or "won", flush=True)
+except InputError:
+    print("lost", flush=True)
+sys.stdin.read()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0, "cwd": tmp_path}
+    with contextlib.ExitStack() as stack:
+        rivals = [
+            stack.enter_context(subprocess.Popen([sys.executable, "-c", code], **pipes))
+            for _ in range(3)
+        ]
+        for rival in rivals:
+            rival.stdout.readline()
+        for rival in rivals:
+            rival.stdin.write(b"\n")
+        assert sorted(own.stdout.readline() for own in rivals) == [b"lost\n", b"lost\n", b"won\n"]
+
+
+def test_a_lock_that_fails_for_another_reason_stops_the_run(tmp_path, monkeypatch):
+    refuse_flock(monkeypatch, errno.EIO)
+    with pytest.raises(OSError, match="Input/output error"):
+        lock.claim(tmp_path / "out")
 
 
 def test_damaged_files_are_rebuilt_or_named(project):
