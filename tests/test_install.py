@@ -1,13 +1,17 @@
 """The package away from its checkout."""
 
+import os
 import re
 import shutil
 import subprocess
+import tempfile
 import tomllib
 
+import pytest
 import yaml
 
-from tests.support import HOME, call, copy_checkout, table, write_study
+from pictolex.core.user_cache import private_temporary_folder
+from tests.support import HOME, SMALL, call, copy_checkout, table, write_study
 
 
 def files_under(folder):
@@ -52,6 +56,38 @@ def test_a_wheel_and_a_git_url_install_the_whole_pipeline(project):
     assert files_under(project / "wheel/pictolex") == installed
     assert not list(project.glob("wheel/**/*.nbi"))
     subprocess.run(["chmod", "-R", "u+w", project / "wheel"], check=True)
+
+
+def test_a_home_that_cannot_be_written_stops_neither_a_run_nor_its_model(project):
+    (project / "file").touch()  # Not even root can make a folder in a file.
+    (project / "tmp").mkdir()
+    there = {"HOME": f"{project}/file/home", "XDG_CACHE_HOME": "", "TMPDIR": f"{project}/tmp"}
+    study = write_study(project, methods={"bow": SMALL["bow"]})
+    call("pictolex", "train", "--config", study, cwd=project, env=there)
+    kernels = project / "results/cache/user/pictolex"
+    assert list(kernels.glob("*/*"))
+
+    # Outside a run, kernels are kept among the temporary files. Some are there, to save time.
+    private = shutil.copytree(kernels, project / f"tmp/pictolex-cache-{os.getuid()}")
+    private.chmod(0o700)
+    for kernel in private.glob("*/quantise-*"):
+        kernel.unlink()
+    before = files_under(private)
+    command = "pictolex", "predict", "results/models/bow", "photos/discs/0.png"
+    assert call(*command, cwd=project, env=there).count("discs") == 2
+    assert files_under(private) > before
+
+
+def test_kernels_are_never_read_from_a_folder_that_others_can_write(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    folder = private_temporary_folder()
+    folder.chmod(0o777)
+    with pytest.raises(PermissionError):
+        private_temporary_folder()
+    folder.chmod(0o700)
+    folder.symlink_to(folder.rename(tmp_path / "elsewhere"))
+    with pytest.raises(PermissionError):
+        private_temporary_folder()
 
 
 def test_the_conda_environment_has_pyprojects_versions():

@@ -5,8 +5,11 @@ import os
 import sys
 from pathlib import Path
 
+import platformdirs
+
 from pictolex import snakefile
 from pictolex.core.files import write_json
+from pictolex.core.user_cache import is_writable
 from pictolex.workflow import lock, warm
 
 _TARGETS = {"run": "all", "train": "models", "audit": "audit"}
@@ -20,7 +23,8 @@ _OPTIONS = (
 
 def main(options: argparse.Namespace) -> None:
     """Check the study, then let Snakemake work inside the results folder."""
-    if not options.profile:
+    has_cache = is_writable(platformdirs.user_cache_path("snakemake"))
+    if has_cache and not options.profile:
         warm.start()  # It imports its libraries while this process imports Snakemake.
     from pictolex.compute.threads import available_cores
     from pictolex.workflow.inventory import NAMED_SETS
@@ -44,6 +48,8 @@ def main(options: argparse.Namespace) -> None:
 
         find_images(images)  # Says what is wrong, before a results folder is made for nothing.
     lock.claim(out)
+    if not has_cache:
+        _move_user_cache(out / "cache/user")
     launch = Launch.of(options.config, options.images, options.out, only)
     frozen = out / "cache/study.json"
     write_json(frozen, overlaid([given, {"images": str(images), "out": str(out), LAUNCH: launch}]))
@@ -60,3 +66,10 @@ def main(options: argparse.Namespace) -> None:
     # A cluster's job scripts call the programs that were installed with this one.
     os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)
     cli.main([*arguments, *_OPTIONS, *options.for_snakemake])
+
+
+def _move_user_cache(folder: Path) -> None:
+    """Snakemake stops unless it can write to the user's cache. Kernels and downloads follow it."""
+    if os.path.isdir(weights := platformdirs.user_cache_path("huggingface")):  # noqa: PTH112
+        os.environ.setdefault("HF_HOME", str(weights))  # What it holds can still be read.
+    os.environ["XDG_CACHE_HOME"] = str(folder)

@@ -4,6 +4,7 @@ import contextlib
 import pickle
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from numba.core.serialize import dumps
 
 from pictolex.core.files import replacing
 from pictolex.core.provenance import code_digest, digest, edited_files
+from pictolex.core.user_cache import is_writable, private_temporary_folder
 
 PROCESSOR: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
 """What Numba compiles for: the platform, the processor's name and its features."""
@@ -28,6 +30,12 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+
+
+@cache
+def _cache_folder() -> Path:
+    usual = platformdirs.user_cache_path("pictolex")
+    return usual if is_writable(usual) else private_temporary_folder()
 
 
 class _Cache(NullCache):
@@ -58,7 +66,7 @@ class _Cache(NullCache):
     def _file(self, signature: Any) -> Path:
         processor = digest([PROCESSOR, sys.implementation.cache_tag])
         key = digest([self._modules, code_digest(self._modules), str(signature)])
-        return platformdirs.user_cache_path("pictolex") / processor / f"{self._name}-{key}"
+        return _cache_folder() / processor / f"{self._name}-{key}"
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
