@@ -23,7 +23,7 @@ flow = Flow(workflow, config)
 
 
 onstart:
-    flow.snakemake.suit_short_jobs()
+    flow.start()
 
 
 rule all:

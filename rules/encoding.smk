@@ -6,6 +6,8 @@ use rule step as pouch_vocabulary with:
         flow.writes("pouch_vocabulary"),
     group:
         "run"
+    resources:
+        **flow.needs(seconds_an_image=0, most_images=2000),
 
 
 # Weigh words by their rarity.

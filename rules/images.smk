@@ -43,6 +43,8 @@ use rule step as examine with:
         flow.writes("examine"),
     group:
         "examine"
+    resources:
+        **flow.needs(pixel_seconds=0.003),
 
 
 # Mark the unreadable images, the copies and the groups.
@@ -52,7 +54,7 @@ use rule step as images with:
     output:
         flow.writes("images"),
     resources:
-        **flow.needs(mb=1000, mb_an_image=0.015, most_mb=float("inf"), seconds_an_image=0.1),
+        **flow.needs(mb=1000, mb_an_image=0.015, most_mb=float("inf"), most_images=2000),
 
 
 # Choose the training and test images of one repeat.
@@ -64,3 +66,5 @@ use rule step as split with:
     group:
         "run"
     threads: 1
+    resources:
+        **flow.needs(seconds_an_image=0.00005),

@@ -8,7 +8,7 @@ use rule step as training with:
         "run"
     threads: flow.threads(alone_above=5000)
     resources:
-        **flow.needs(mb_an_image=1, most_mb=8000, seconds_an_image=0.1),
+        **flow.needs(mb_an_image=1, most_mb=8000, fitting_seconds=0.015, most_images=20_000),
 
 
 # Learn how the language models' scores point to a class.
@@ -21,7 +21,7 @@ use rule step as calibration with:
         "run"
     threads: flow.threads(alone_above=5000)
     resources:
-        **flow.needs(mb_an_image=1, most_mb=8000, seconds_an_image=0.1),
+        **flow.needs(mb_an_image=1, most_mb=8000, fitting_seconds=0.015, most_images=20_000),
 
 
 # Score the test images.
@@ -72,7 +72,7 @@ use rule step as suspects with:
     group:
         "run"
     resources:
-        **flow.needs(mb_an_image=1, most_mb=8000, seconds_an_image=0.6),
+        **flow.needs(mb_an_image=1, most_mb=8000, fitting_seconds=0.075, most_images=20_000),
 
 
 # The likeliest mistakes, with their pictures.
@@ -94,6 +94,8 @@ use rule step as all_splits with:
     group:
         "results"
     threads: 1
+    resources:
+        **flow.needs(seconds_an_image=0.00005),
 
 
 # All the predictions in one table.
@@ -105,6 +107,8 @@ use rule step as all_predictions with:
     group:
         "results"
     threads: 1
+    resources:
+        **flow.needs(seconds_an_image=0.00005),
 
 
 # The metrics of every run.
@@ -116,6 +120,8 @@ use rule step as scores with:
     group:
         "results"
     threads: 1
+    resources:
+        **flow.needs(seconds_an_image=0.00005),
 
 
 # One page on the whole study, with its charts and tables as files, from the results of every rule above.
@@ -124,6 +130,8 @@ use rule step as report with:
         flow.writes("report"),
     group:
         "results"
+    resources:
+        **flow.needs(seconds_an_image=0.00005),
 
 
 rule publish:
@@ -151,6 +159,7 @@ use rule publish as publish_models with:
         stamp=temp(flow.stamp("publish_models")),
     log:
         flow.path("cache/logs/publish_models.log"),
+    localrule: True
 
 
 use rule publish as publish_audit with:
@@ -160,3 +169,4 @@ use rule publish as publish_audit with:
         stamp=temp(flow.stamp("publish_audit")),
     log:
         flow.path("cache/logs/publish_audit.log"),
+    localrule: True

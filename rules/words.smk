@@ -27,6 +27,8 @@ use rule step as features with:
         flow.writes("features"),
     group:
         "features"
+    resources:
+        **flow.needs(pixel_seconds=0.25),
 
 
 # Mark the redundant regions.
@@ -45,6 +47,8 @@ use rule step as sample with:
         flow.writes("sample"),
     group:
         "run"
+    resources:
+        **flow.needs(seconds_an_image=0, most_images=1000),
 
 
 # The sample's principal components.
@@ -55,6 +59,8 @@ use rule step as pca with:
         flow.writes("pca"),
     group:
         "run"
+    resources:
+        **flow.needs(seconds_an_image=0),
 
 
 # Cluster the sample into words.
@@ -66,7 +72,7 @@ use rule step as vocabulary with:
     group:
         "run"
     resources:
-        **flow.needs(mb=2500, mb_an_image=0, seconds_an_image=0.1),
+        **flow.needs(mb=2500, mb_an_image=0, seconds_an_image=0, fitting_seconds=0.01, most_images=2000),
 
 
 # Each region's word.
@@ -88,7 +94,7 @@ use rule step as topics with:
     group:
         "run"
     resources:
-        **flow.needs(mb_an_image=0.2, most_mb=4000, seconds_an_image=0.1),
+        **flow.needs(mb_an_image=0.2, most_mb=4000, seconds_an_image=0.002),
 
 
 # Mark the regions with noisy words.

@@ -7,11 +7,12 @@ import pytest
 import snakemake
 import snakemake_executor_plugin_slurm
 
-from pictolex.workflow.snakemake_api import NOISE
+from pictolex.workflow.snakemake_api import NOISE, SKIPS_FINISHED
 from tests.support import call
 
 SNAKEFILE = """
 import json, os
+from pictolex.workflow.failures import Cause
 from pictolex.workflow.snakemake_api import LOGS_ARE_SHOWN, Snakemake
 
 api, seen = Snakemake(workflow), {}
@@ -27,10 +28,15 @@ def note(name, probe):
 class Progress:
     def advanced(self, done, total):
         note("advanced", lambda: [done, total])
-    def failed(self, rule, logs, in_group):
-        note("failed", lambda: [rule, logs, in_group])
+    def failed(self, cause, is_retried):
+        note("retried", lambda: [*seen.get("retried", []), is_retried])
 
-note("take_over_screen", lambda: api.take_over_screen(Progress()) or LOGS_ARE_SHOWN in os.environ)
+def diagnose(job):
+    note("failed", lambda: [job.rule, job.logs, job.minutes, job.memory_mb])
+    return Cause("", may_pass="retried" not in seen)
+
+api.take_over_screen(Progress())
+api.skip_finished_steps()
 
 def planning(wildcards):
     for name in "is_main given_config schedules executes is_local cores forces".split():
@@ -47,14 +53,23 @@ def scheduler_is_simple():
 
 onstart:
     note("suit_short_jobs", scheduler_is_simple)
+    note("slurm_name", lambda: api.slurm_name)
+    note("keep_finished_steps", api.keep_finished_steps)
+    note(
+        "explain_failures",
+        lambda: api.explain_failures(diagnose, Progress()) or LOGS_ARE_SHOWN in os.environ,
+    )
 
 rule failing:
     input: planning
     log: "failing.log"
+    retries: 5
+    resources: runtime=7, mem_mb=8
     shell: "false"
 
 rule working:
-    output: touch("made")
+    output: "made"
+    shell: "touch made"
 """
 REAL = {
     "is_main": True,
@@ -66,9 +81,12 @@ REAL = {
     "forces": False,
     "forget_files": True,
     "suit_short_jobs": True,
-    "take_over_screen": True,
+    "slurm_name": None,
+    "keep_finished_steps": None,
+    "explain_failures": True,
     "advanced": [1, 2],
-    "failed": ["failing", ["failing.log"], False],
+    "failed": ["failing", ["failing.log"], 7, 8],
+    "retried": [True, False],
 }
 
 
@@ -100,6 +118,16 @@ def test_other_modes_are_told_apart(tmp_path):
     assert seen["given_config"] == [[str(tmp_path / "a.yaml")], {"size": 2}]
     assert seen["deployment"] == ["env_modules"]
     assert not observe(tmp_path, "--dag")["schedules"]
+
+
+@pytest.mark.parametrize("skips", ["", "1"])
+def test_a_job_on_a_node_skips_a_finished_step_when_told_to(tmp_path, monkeypatch, skips):
+    monkeypatch.setenv(SKIPS_FINISHED, skips)
+    (tmp_path / "made").write_text("before")
+    (tmp_path / "Snakefile").write_text(SNAKEFILE)
+    as_on_a_node = "--target-jobs", "working:", "--mode", "remote", "--force"
+    call("snakemake", "--cores", 1, *as_on_a_node, cwd=tmp_path)
+    assert (tmp_path / "made").read_text() == ("before" if skips else "")
 
 
 @pytest.mark.parametrize("message", NOISE)

@@ -1,7 +1,7 @@
 executor: slurm
 jobs: 100 # at once, over the whole cluster
 cores: 2 # for one job; raise it if your nodes have more to give
-retries: 2 # each asks for twice the memory and time
+retries: 2 # each asks for twice the memory and time, and skips the finished steps
 latency-wait: 60
 scheduler: greedy
 slurm-init-seconds-before-status-checks: 6

@@ -20,13 +20,14 @@ from snakemake.io import ancient
 from pictolex.core.errors import InputError
 from pictolex.core.files import read_json, write_json
 from pictolex.core.provenance import digest
-from pictolex.workflow import lock, resources, results, warm
+from pictolex.workflow import lock, resources, results, slurm, warm
+from pictolex.workflow.failures import Cause, FailedJob, logged_cause, unknown_cause
 from pictolex.workflow.inventory import NAMED_SETS, take_inventory
 from pictolex.workflow.jobs import Job, Jobs, jobs_ahead, output_name, spec_name
 from pictolex.workflow.launching import LAUNCH, Launch
 from pictolex.workflow.plan import Plan, add_dataset, add_libraries
 from pictolex.workflow.screen import Progress, say, show_classes
-from pictolex.workflow.snakemake_api import Snakemake
+from pictolex.workflow.snakemake_api import STEP_SECONDS, Snakemake
 from pictolex.workflow.specs import Encoder
 from pictolex.workflow.steps.setup import conda_environment
 from pictolex.workflow.study import parse_study
@@ -44,6 +45,11 @@ def without_traceback() -> Iterator[None]:
     except (InputError, OSError) as error:
         say(f"pictolex: {explain_failure(error)}")
         raise SystemExit(1) from None
+
+
+def diagnose(job: FailedJob) -> Cause:
+    """Why a job failed, from whoever knows best."""
+    return logged_cause(job) or slurm.cause(job) or unknown_cause(job)
 
 
 class Flow:
@@ -70,7 +76,21 @@ class Flow:
         self._specs: dict[str, dict[str, Any]] = {}
         self._targets: dict[str, list[str]] = {}
         self._run = uuid.uuid4().hex[:12]
-        snakemake.take_over_screen(Progress())
+        self._progress = Progress()
+        snakemake.take_over_screen(self._progress)
+        snakemake.skip_finished_steps()
+        snakemake.time_groups(resources.minutes)
+
+    def start(self) -> None:
+        """Set the scheduler up, once Snakemake has made it. In a module, this is not called."""
+        snakemake = self.snakemake
+        snakemake.suit_short_jobs()
+        snakemake.explain_failures(diagnose, self._progress)
+        snakemake.keep_finished_steps()
+        if name := snakemake.slurm_name:
+            slurm.watch_queue(name)
+            if not slurm.keeps_accounts():
+                snakemake.follow_jobs_with_squeue()
 
     def path(self, name: str) -> str:
         """A path in the results folder, as rules name it."""
@@ -126,7 +146,8 @@ class Flow:
                 self._spec(wildcards.key), threads, attempt
             )
 
-        return {"mem_mb": by_key(own.memory_mb), "runtime": by_key(own.minutes)}
+        estimates = {"mem_mb": own.memory_mb, "runtime": own.minutes, STEP_SECONDS: own.seconds}
+        return {name: by_key(estimate) for name, estimate in estimates.items()}
 
     def target(self, rule: str, checkpoints: Any) -> InputFunction:
         """The input function of a publishing rule, which is what sets planning off."""
@@ -158,7 +179,9 @@ class Flow:
             show_classes(len(inventory.entries), inventory.counts)
             for remark in plan.remarks:
                 say(remark)
-        if self._freeze([jobs[own] for own in jobs.with_ancestors([target])]) > 1 and executes:
+        needed = [jobs[own] for own in jobs.with_ancestors([target])]
+        file_mb = resources.mean_file_mb(inventory.files.values())
+        if self._freeze(needed, file_mb) > 1 and executes:
             inventory.write_listing()
         return jobs[target]
 
@@ -192,7 +215,7 @@ class Flow:
             file.write_text(keys)
         return f"cache/{file.name}"
 
-    def _freeze(self, jobs: list[Job]) -> int:
+    def _freeze(self, jobs: list[Job], file_mb: float = 0) -> int:
         """Make the jobs known to the rules, leave specs for those still to do, and count those."""
         snakemake, ahead = self.snakemake, jobs_ahead(jobs)
         pending = {job for job in jobs if not results.is_whole(job.output.path)}
@@ -202,13 +225,14 @@ class Flow:
                 "rule": job.output.rule,
                 "inputs": [earlier.output.name for earlier in job.inputs],
                 "priority": ahead[job],
-                **resources.workload(job, snakemake.cores, alike[job.output.rule]),
+                **resources.workload(job, snakemake.cores, alike[job.output.rule], file_mb),
             }
         if not snakemake.executes:
             return len(pending)
         warm.use(snakemake.is_local and not snakemake.deployment)
         for job in pending:
             job.output.path.unlink(missing_ok=True)  # It may be there, but cut off.
+            Path(self.log.format(key=job.key)).unlink(missing_ok=True)  # It may hold an old cause.
         encoder = Encoder(with_locations=True)
         for job in jobs:
             # A finished job runs again if one of its inputs has to.

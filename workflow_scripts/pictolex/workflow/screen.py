@@ -3,10 +3,9 @@
 import sys
 import textwrap
 import time
-from collections.abc import Sequence
-from pathlib import Path
 
 from pictolex.core.errors import visible
+from pictolex.workflow.failures import Cause
 
 _QUIET_SECONDS = 10
 _MOST_CLASSES = 200
@@ -30,7 +29,7 @@ class Progress:
     """Shows how many jobs are done, and why one failed."""
 
     def __init__(self) -> None:
-        self._told, self._last = {""}, time.monotonic()
+        self._told, self._last = set[str](), time.monotonic()
 
     def advanced(self, done: int, total: int) -> None:
         """A terminal gets one line that is rewritten, and a file gets a line now and then."""
@@ -41,15 +40,10 @@ class Progress:
             self._last = time.monotonic()
             say(line)
 
-    def failed(self, rule: str, logs: Sequence[Path], in_group: bool) -> None:
-        """Show a failed job's log, each cause once. In a group, a job with none never began."""
-        texts = [log.read_text("utf-8", "replace").strip() for log in logs if log.is_file()]
-        cause = "\n".join(text for text in texts if not text.startswith("Wrote "))[-4000:]
-        if not cause and not in_group:
-            cause = (
-                f"A job of the rule {rule} was stopped: interrupted, or out of memory, time or "
-                "disk. Run the same command again to go on from there."
-            )
-        if cause not in self._told:
-            self._told.add(cause)
-            say(f"pictolex: {cause}")
+    def failed(self, cause: Cause, is_retried: bool) -> None:
+        """Show why a job failed, each cause once. The remedy waits for the last attempt."""
+        outlook = "Trying again." if is_retried else cause.remedy
+        text = ("\n" if "\n" in cause.reason else " ").join([cause.reason, outlook]).strip()
+        if text not in self._told:
+            self._told.add(text)
+            say(f"pictolex: {text}")

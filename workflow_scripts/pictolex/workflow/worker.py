@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pictolex.core.errors import ChangedCode, DamagedFile, InputError, describe
 from pictolex.core.files import read_json
+from pictolex.workflow.failures import MAY_PASS, WROTE
 from pictolex.workflow.jobs import spec_name
 from pictolex.workflow.specs import decode
 
@@ -24,14 +25,16 @@ def run_job(output: str, log: str, threads: str, log_is_shown: str = "") -> int:
         spec = read_json(root / spec_name(path.stem))
         with using_threads(int(threads)):
             decode(spec["step"], root).run(Context(path, spec))
-        Path(log).write_text(f"Wrote {output} with {sys.executable}\n{spec['settings']}\n", "utf-8")
+        done = f"{WROTE}{output} with {sys.executable}\n{spec['settings']}\n"
+        Path(log).write_text(done, "utf-8")
     except Exception as error:
         cause = explain_failure(error)
         if isinstance(error, ChangedCode):  # An upgraded conda environment must be listed again.
             for listed in root.glob("cache/libraries/*.json"):
                 listed.unlink(missing_ok=True)
+        outlook = f"{MAY_PASS}\n" * isinstance(error, OSError | MemoryError)
         with contextlib.suppress(OSError):
-            Path(log).write_text(cause + "\n", "utf-8", "backslashreplace")
+            Path(log).write_text(f"{cause}\n{outlook}", "utf-8", "backslashreplace")
         if not (log_is_shown and Path(log).is_file() and Path(log).stat().st_size):
             print(f"pictolex: {cause}", file=sys.stderr, flush=True)
         return 1
