@@ -21,8 +21,9 @@ test-lowest:
 	.venv/lowest/bin/pip install --quiet --constraint .venv/lowest/pins.txt --editable . openpyxl pillow-heif pytest pytest-xdist
 	.venv/lowest/bin/pytest -n auto --dist loadfile $(addprefix tests/test_,$(addsuffix .py,$(LOWEST)))
 
+# These tests mostly wait for Slurm, so more run at once than there are cores.
 test-cluster: .venv/test
-	tests/slurm.sh pytest -m cluster
+	tests/slurm.sh pytest tests/test_cluster.py -m cluster -n 4 -k "$(ONLY)"
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks "$(PICTOLEX_DATA)" $(ONLY)

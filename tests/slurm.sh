@@ -38,18 +38,33 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU_Memory
 SlurmdParameters=config_overrides
 ReturnToService=2
+MinJobAge=3600
 StateSaveLocation=$home/state
 SlurmdSpoolDir=$home/spool
 SlurmctldPidFile=$home/slurmctld.pid
 SlurmdPidFile=$home/slurmd.pid
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=$(nproc) RealMemory=20000
+# More than the machine has, so that the jobs of several tests run at once.
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=32 RealMemory=128000
 PartitionName=all Nodes=localhost Default=YES State=UP
+PartitionName=brief Nodes=localhost MaxTime=1 State=UP
 CONF
 
 # Snakemake's plugin drops SLURM_CONF, and srun would then ask DNS for a controller.
-printf '#!/bin/sh\nSLURM_CONF=%q exec %q "$@"\n' "$SLURM_CONF" "$(command -v srun)" >"$home/bin/srun"
-chmod +x "$home/bin/srun"
-export PATH="$home/bin:$PATH"
+# As on many clusters, the node has no model hub.
+printf '#!/bin/sh\nSLURM_CONF=%q HF_HUB_OFFLINE=1 exec %q "$@"\n' \
+  "$SLURM_CONF" "$(command -v srun)" >"$home/bin/srun"
+# The plugin waits ten seconds longer after each look that finds no job done, which would be half
+# of the tests' time. So its looks, and no others, wait up to 30 seconds for the run's jobs to end.
+squeue=$(command -v squeue)
+cat >"$home/bin/squeue" <<WRAPPER
+#!/bin/bash
+for _ in {1..60}; do
+  [ "\$1" = '--format=%i|%T' ] && [ -n "\$("$squeue" --noheader "\${@: -2}")" ] && sleep 0.5 || break
+done
+exec "$squeue" "\$@"
+WRAPPER
+chmod +x "$home"/bin/*
+export PATH="$home/bin:$PATH" PICTOLEX_TEST_CLUSTER=1
 
 mungekey --create --keyfile "$home/munge.key"
 munged --foreground --force --key-file "$home/munge.key" --socket "$home/munge.socket" \

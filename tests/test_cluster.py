@@ -1,57 +1,193 @@
 """Against a real Slurm and a real conda. `make test-cluster` starts the cluster."""
 
+import hashlib
+import os
 import shutil
+import signal
 import subprocess
+import threading
+import time
+from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pandas as pd
 import pytest
 
-from benchmarks.derived import CALTECH10
-from tests.support import SMALL, run, table
+from tests.networks import make_dinov2
+from tests.support import BIN, SMALL, cached, call, run, table, write_study
 
 pytestmark = pytest.mark.cluster
 
+SLURM = ("--profile", "slurm", "--", "--slurm-init-seconds-before-status-checks", "1")
+NETWORK = {"features": {"kind": "network", "model": "tests/tiny"}}
+BOW = {"bow": SMALL["bow"]}
+# For each task, a study and the commands to compare.
+STUDIES = {
+    "classification": ({"methods": BOW | {"deep": NETWORK}}, ["run", "train", "audit"]),
+}
+# After a few shards' worth of calls, it waits for as long as the file `hold` exists.
+HELD_UP = """
+import pathlib, time
+import numpy as np
+
+HERE = pathlib.Path({folder!r})
+
+def describe(rgb):
+    with (HERE / "calls").open("a") as calls:
+        calls.write(".")
+    while (HERE / "calls").stat().st_size > 25 and (HERE / "hold").exists():
+        (HERE / "waiting").touch()
+        time.sleep(0.2)
+    y, x = np.mgrid[: rgb.shape[0] : 4, : rgb.shape[1] : 4].reshape(2, -1)
+    return np.c_[x, y], rgb[y, x]
+"""
+Sent = namedtuple("Sent", "id state limit")
+
 
 @pytest.fixture
-def slurm():
-    """The options for the test cluster, which keeps no accounts."""
-    if not shutil.which("sinfo"):
-        pytest.skip("Slurm is not installed")
-    return (
-        "--profile",
-        "slurm",
-        "--",
-        "--slurm-status-command",
-        "squeue",
-        "--seconds-between-status-checks",
-        "1",
-    )
+def jobs(tmp_path):
+    """A function that lists the test's own Slurm jobs."""
+    if not os.environ.get("PICTOLEX_TEST_CLUSTER"):
+        pytest.skip("tests/slurm.sh has started no Slurm")
+
+    def listed():
+        command = "squeue", "--noheader", "--states=all", "--sort=i", "--format=%i %T %l %Z"
+        rows = (line.split(maxsplit=3) for line in check(*command).splitlines())
+        return [Sent(*row[:3]) for row in rows if row[3].startswith(str(tmp_path))]
+
+    return listed
 
 
-def finished_jobs():
-    return len(subprocess.check_output(["squeue", "--noheader", "--states=CD"]).splitlines())
+@pytest.fixture
+def hub(tmp_path, monkeypatch, jobs):
+    """A model hub with one tiny network. Gives the number of Slurm jobs at each request to it."""
+    folder, requests = make_dinov2(tmp_path / "hub"), []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            requests.append(len(jobs()))
+            content = (folder / self.path.rpartition("/")[2]).read_bytes()
+            self.send_response(200)
+            self.send_header("X-Repo-Commit", "0" * 40)
+            self.send_header("ETag", hashlib.sha256(content).hexdigest())
+            self.send_header("Content-Length", len(content))
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "weights"))
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        yield requests
+        server.shutdown()
 
 
-def test_caltech10_gives_the_same_predictions_under_slurm(data, slurm, tmp_path):
-    study = {
-        "images": str(data / "caltech101"),
-        "classes": list(CALTECH10),
-        "split": {"train": 30, "repeats": 2},
-        "methods": ["bow", "pouches"],
-    }
-    before = finished_jobs()
-    run(tmp_path, *slurm, out="slurm", **study)
-    assert 3 <= finished_jobs() - before <= 10  # Grouped: the study has about fifty steps.
-    run(tmp_path, out="local", **study)
-    local, remote = (table(tmp_path, "predictions", out) for out in ("local", "slurm"))
-    pd.testing.assert_frame_equal(local, remote, check_exact=True)
+def check(*command):
+    return subprocess.check_output(command, text=True)
 
 
-def test_a_job_that_fails_on_the_cluster_shows_its_cause(project, slurm):
+def wait_for(condition, running):
+    deadline = time.monotonic() + 400
+    while not condition():
+        assert not running.done(), running.result()
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def results(folder):
+    """Each result's hash. A file holds the time that it took, so it changes if made again."""
+    return {(file, hashlib.sha256(file.read_bytes()).hexdigest()) for file, *_ in cached(folder)}
+
+
+@pytest.mark.parametrize("task", STUDIES)
+def test_nodes_without_internet_give_the_local_results(project, jobs, hub, task):
+    settings, commands = STUDIES[task]
+    study = "--config", write_study(project, **settings)
+    there, here = project / "on slurm", project / "here"
+    for out, options in (there, SLURM), (here, ()):
+        for command in commands:
+            call("pictolex", command, *study, "--out", out, *options, cwd=project)
+
+    sent = jobs()
+    assert {job.state for job in sent} == {"COMPLETED"}
+    assert 5 <= len(sent) <= 7 + 3 * len(commands)  # Grouped: there are several times more steps.
+    assert all(int(job.limit.removesuffix(":00")) <= 30 for job in sent)
+    assert set(hub) == ({0} if "tests/tiny" in str(settings) else set())
+
+    tables = {file.relative_to(here) for file in here.glob("[!c]*/**/*.parquet")}
+    tables |= {file.relative_to(here) for file in here.glob("*.parquet")}
+    assert {"predictions.parquet", "scores.parquet"} <= set(map(str, tables))
+    for name in tables:
+        local, remote = (
+            pd.read_parquet(out / name).filter(regex="^(?!.*seconds)") for out in (here, there)
+        )
+        pd.testing.assert_frame_equal(local, remote, check_exact=True, obj=str(name))
+
+
+def test_a_time_out_is_named_and_the_next_attempt_goes_on_from_the_finished_steps(project, jobs):
+    (project / "mine.py").write_text(HELD_UP.format(folder=str(project)))
+    (project / "hold").touch()
+    methods = {"bow": {"features": {"kind": "function", "function": "mine.py:describe"}}}
+    run(project, "--", "--until", "function", methods=methods)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run, project, *SLURM, "--until", "features", methods=methods)
+        try:
+            wait_for((project / "waiting").exists, running)
+            (held,) = jobs()
+            finished = results(project)
+            check("scontrol", "update", f"JobId={held.id}", "EndTime=now+2")
+            wait_for(lambda: jobs()[0].state == "TIMEOUT", running)
+        finally:
+            (project / "hold").unlink()
+    shown = running.result()
+    assert f"job {held.id} ended as TIMEOUT at the rule features" in shown
+    assert "time limit of 11 minutes. Trying again." in shown
+    assert [(job.state, job.limit) for job in jobs()[1:]] == [("COMPLETED", "22:00")]
+    assert any(file.parent.name == "features" for file, _ in finished)
+    assert finished < results(project)
+
+
+def test_a_wrong_partition_is_named_and_costs_no_finished_step(project, jobs):
+    run(project, "--", "--until", "images", methods=BOW)
+    finished = results(project)
+    options = *SLURM, "--default-resources", "slurm_partition=nowhere"
+    shown = run(project, *options, fails=True, methods=BOW)
+    assert shown.count("invalid partition specified: nowhere") == 1
+    assert "slurm_partition=NAME" in shown and "Trying again" not in shown
+    assert finished and results(project) == finished and not jobs()
+
+
+def test_a_steps_own_failure_is_shown_and_not_retried_and_its_group_keeps_the_rest(project, jobs):
     methods = {"bow": {"vocabulary": {"size": 90_000}}}
-    assert "too few for 90,000 words" in run(
-        project, *slurm, "--retries", 0, fails=True, methods=methods
+    run(project, "--", "--until", "images", "features", methods=methods)
+    shown = run(project, *SLURM, fails=True, methods=methods)
+    assert shown.count("too few for 90,000 words") == 1
+    assert [job.state for job in jobs()] == ["FAILED"]
+    assert {"split", "sample"} <= {file.parent.name for file, _ in results(project)}
+
+
+def test_a_job_that_its_partition_can_never_start_is_named(project, jobs):
+    study = "--config", write_study(project, methods=BOW)
+    command = (
+        BIN / "pictolex",
+        "run",
+        *study,
+        *SLURM,
+        "--default-resources",
+        "slurm_partition=brief",
     )
+    with subprocess.Popen(command, cwd=project, stderr=subprocess.PIPE, text=True) as process:
+        (give_up := threading.Timer(200, process.kill)).start()
+        found = any("cannot start: PartitionTimeLimit" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+        give_up.cancel()
+    assert found
 
 
 def test_jobs_run_in_the_conda_environment(project):
