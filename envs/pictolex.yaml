@@ -18,7 +18,6 @@ dependencies:
   - py-opencv>=4.12
   - pyarrow>=21
   - pydantic>=2.11
-  - python-calamine>=0.12
   - pyyaml>=6
   - safetensors>=0.5
   - scikit-learn>=1.7
@@ -27,4 +26,4 @@ dependencies:
   - threadpoolctl>=3.5
   - tifffile>=2025.5.10
   - pip
-  - pip: [pi-heif>=1.4]  # conda-forge does not have it.
+  - pip: [pi-heif>=1.4, python-calamine>=0.12]  # conda-forge lacks these versions.

@@ -32,6 +32,8 @@ def test_the_examples_run_in_the_order_of_the_pages(tmp_path):
         "docs/studies.md",
         "docs/files.md",
         "docs/models.md",
+        "docs/features.md",
+        "docs/report.md",
     ):
         python = ""
         for language, text in blocks(name):
@@ -39,9 +41,7 @@ def test_the_examples_run_in_the_order_of_the_pages(tmp_path):
                 for line in text.splitlines():
                     call(*shlex.split(line, comments=True), cwd=tmp_path)
             elif language == "yaml":
-                file = tmp_path / (
-                    "other.yaml" if (tmp_path / "study.yaml").exists() else "study.yaml"
-                )
+                file = tmp_path / ("study.yaml" if "out: comparison" in text else "other.yaml")
                 file.write_text(text)
                 assert parse_study(read_study_file(file)).compared(Classification())
             elif language == "python":

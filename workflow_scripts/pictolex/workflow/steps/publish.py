@@ -21,6 +21,9 @@ from pictolex.workflow.results import our_links, remove_links, sign
 if TYPE_CHECKING:
     from pictolex.workflow.context import Context
 
+_PRIVATE = ("search_index", "word_examples", "novelty")
+"""The tables that reveal training images, and that prediction can do without."""
+
 
 @dataclass(frozen=True)
 class Publish(Step):
@@ -107,6 +110,9 @@ class PublishModels(Step):
             lines.append(f"Trained on {count:,} images: {folder.resolve()}")
             if blank := model.tables["search_index"].notes()["blank"]:
                 lines.append(f"{blank:,} of them were blank: too small or plain to give features.")
+        if private := [n for n in _PRIVATE if any(n in own.tables for own in self.models)]:
+            files = ", ".join(f"{name}.parquet" for name in private)
+            lines.append(f"If the images are private, delete these before you share it: {files}.")
         lines += image_lines(self.images, str(self.images.path.resolve()))
         finish(context, [*lines, "Label new images with: pictolex predict MODEL PATH..."])
 
