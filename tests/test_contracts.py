@@ -164,10 +164,10 @@ def test_probabilities_sum_to_1_and_agree_with_the_prediction(model, of_classes)
     assert_same(np.take(model.classes, probabilities.argmax(1)), model.predict(images))
 
 
-def test_maps_cover_any_image(model, of_classes):
+def test_maps_cover_any_image(model):
     shapes = {UNSEEN[0]: (57, 64), "dot.png": (64, 64), "plain.png": (64, 64), "strip.png": (1, 64)}
     for image, shape in shapes.items():
-        assert (maps := model.maps(image)).shape == (3, *shape)
+        assert (maps := model.maps(image)).shape == (len(model.classes), *shape)
         assert np.isfinite(maps).all()
         assert draw_explanation(model, Path(image))[1].startswith(model.predict([image])[0])
 

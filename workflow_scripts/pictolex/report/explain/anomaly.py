@@ -47,12 +47,19 @@ def panels(model: Model, picture: Picture, prediction: Record, maps: np.ndarray)
     own = _in_colour(model.pixels(picture), "The image")
     votes = ", ".join(f"{name} {vote:.1f}" for name, vote in _votes(model, prediction).items())
     own.caption = f"What each check alone would score:\n{votes}."
+    shown = [own, map_panel(model, picture, prediction, maps)]
+    # The index may have been deleted, to keep the training images private.
+    has_index = model.folder and (model.folder / "search_index.parquet").is_file()
+    return [*shown, _most_similar(model, picture)] if has_index else shown
+
+
+def _most_similar(model: Model, picture: Picture) -> Panel:
     found = model.search(picture, top=np.iinfo(np.int32).max)
     rank = next(rank for rank, jpeg in enumerate(found["picture"]) if len(jpeg))
     pixels = np.asarray(Image.open(io.BytesIO(found["picture"][rank])))
     similar = _in_colour(pixels, "The most similar good image")
     similar.caption = visible(found["path"][rank])[-60:]
-    return [own, map_panel(model, picture, prediction, maps), similar]
+    return similar
 
 
 def _votes(model: Model, prediction: Record) -> dict[str, float]:
