@@ -65,7 +65,7 @@ class Inspector(Classifier):
         scores = np.concatenate([fitter.joint(peaks)(peaks), further[usual]])
         held_out = training.held_out(np.concatenate([rows[kept], others[usual]]), scores[:, None])
         if left_out := len(hidden) + len(others) - len(usual):
-            table.notes["said"] = _left_out(left_out)
+            table.notes["said"] = _left_out(left_out, len(rows) + len(others))
         weights = {block.name: 1.0 for block in blocks if block.form != "grid"}
         return Trained(table.columns, table.notes | {"block_weights": weights}, held_out)
 
@@ -108,8 +108,9 @@ def _fitted_rows(training: Training, blocks: Sequence[Block]) -> np.ndarray:
     return np.sort(np.argsort(turns, kind="stable")[: int(np.clip(room, 20, _MOST_FITTED))])
 
 
-def _left_out(count: int) -> str:
+def _left_out(count: int, total: int) -> str:
     return (
         f"Good training images left out, as far from all the others: {count:,}. They may be "
-        "faulty. To find them, run `pictolex predict` on the training images."
+        f"faulty. If they are good, expect a further {count / total:.1%} of false alarms. "
+        "To find them, run `pictolex predict` on the training images."
     )
