@@ -8,6 +8,7 @@ import numpy as np
 from pictolex.core.errors import format_list
 from pictolex.data.copies import Examined
 from pictolex.data.entry import Entry
+from pictolex.data.keywords import all_keywords, join_keywords, keywords_of
 from pictolex.data.near_copies import connected_sets, near_copy_sets
 from pictolex.data.read import Source
 
@@ -22,6 +23,7 @@ def build_catalogue(
     load: Callable[[str], Source],
     *,
     near_copies: bool = True,
+    has_keywords: bool = False,
 ) -> dict[str, np.ndarray]:
     """Columns with a row for each entry.
 
@@ -35,11 +37,13 @@ def build_catalogue(
       looks (an empty belt, flawless parts), so they are not treated as copies.
     - `group` numbers the sets that the user's groups, identical images and near-copies make.
 
-    The order of the entries changes only the order of the rows.
+    With `has_keywords`, identical images are no conflict: the one that stays gets the keywords of
+    all on its side. The order of the entries changes only the order of the rows.
     """
     order = sorted(range(len(entries)), key=lambda row: (sha256[row], entries[row]))
     digests = [sha256[row] for row in order]
-    columns = _build([entries[row] for row in order], digests, examined, load, near_copies)
+    ordered = [entries[row] for row in order]
+    columns = _build(ordered, digests, examined, load, near_copies, has_keywords)
     back = np.argsort(order)
     return {name: column[back] for name, column in columns.items()}
 
@@ -50,6 +54,7 @@ def _build(
     examined: Mapping[str, Examined | str],
     load: Callable[[str], Source],
     near_copies: bool,
+    has_keywords: bool,
 ) -> dict[str, np.ndarray]:
     count = len(entries)
     findings = [examined[digest] for digest in sha256]
@@ -59,6 +64,9 @@ def _build(
 
     identical = _sets((row, found.pixels) for row, found in readable.items())
     for rows in identical:
+        if has_keywords:
+            for row, merged in zip(rows, _pooled([entries[row] for row in rows]), strict=True):
+                entries[row] = merged
         reason[rows] = _identical_reasons([entries[row] for row in rows])
         is_grouped[rows] = is_grouped[rows].any()
 
@@ -68,11 +76,12 @@ def _build(
     first = near_copy_sets(
         fingerprints, lambda at: load(sha256[distinct[at]]), labels, is_grouped[distinct]
     )
-    near, class_sizes = [], Counter(labels)
+    names = _keywords_or_none if has_keywords else lambda label: [label]
+    near, class_sizes = [], Counter(name for label in labels for name in names(label))
     near_copy_of, look_alike = np.full(count, "", object), np.zeros(count, bool)
     for rows in _sets(zip(distinct, first.tolist(), strict=True)):
         copies = [entries[row] for row in rows]
-        if _fills_a_class(copies, class_sizes):
+        if _fills_a_class(Counter(n for copy in copies for n in names(copy.label)), class_sizes):
             look_alike[rows] = True
         else:
             near.append(rows)
@@ -117,8 +126,18 @@ def _identical_reasons(copies: list[Entry]) -> list[str]:
     return ["" if at == kept else reason for at in range(len(copies))]
 
 
-def _fills_a_class(copies: list[Entry], class_sizes: Mapping[str, int]) -> bool:
-    counts = Counter(copy.label for copy in copies)
+def _pooled(copies: list[Entry]) -> list[Entry]:
+    """Identical images, all with the keywords of the training copies, or else of all."""
+    trained = [copy for copy in copies if copy.split == "train"]
+    label = join_keywords(all_keywords(copy.label for copy in trained or copies))
+    return [copy._replace(label=label) for copy in copies]
+
+
+def _keywords_or_none(label: str) -> list[str]:
+    return keywords_of(label) or [""]
+
+
+def _fills_a_class(counts: Mapping[str, int], class_sizes: Mapping[str, int]) -> bool:
     return any(n > max(_FEW, _MOST_OF_CLASS * class_sizes[label]) for label, n in counts.items())
 
 

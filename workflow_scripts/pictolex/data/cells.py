@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pictolex.core.errors import InputError
+from pictolex.core.settings import normalise_key
+from pictolex.data.keyword_cells import KEYWORDS_NAME
 
 _WORKBOOKS, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
 TABLE_EXTENSIONS = (".csv", ".tsv", ".tab", ".txt", *_WORKBOOKS, *_PARQUET)
@@ -111,14 +114,27 @@ def _parquet(table: Path, content: bytes) -> Grid:
         raise InputError(f"Cannot read {table} as Parquet: {error}") from None
     # Embeddings and pixels are long, and name neither a file nor a class.
     kinds = (pa.types.is_nested, pa.types.is_binary, pa.types.is_large_binary)
-    plain = [n for n, kind in enumerate(stored.schema.types) if not any(k(kind) for k in kinds)]
-    stored = stored.select(plain)
+    lists = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
+
+    def is_plain(field: pa.Field) -> bool:
+        if any(is_kind(field.type) for is_kind in lists):
+            is_text = "string" in str(field.type.value_type)
+            return is_text or bool(KEYWORDS_NAME.fullmatch(normalise_key(field.name)))
+        return not any(is_kind(field.type) for is_kind in kinds)
+
+    stored = stored.select([n for n, field in enumerate(stored.schema) if is_plain(field)])
 
     def rows() -> Iterator[Row]:
         yield 0, stored.column_names
         for start in range(0, len(stored), 10 * _HEAD_ROWS):
             columns = (own.to_pylist() for own in stored.slice(start, 10 * _HEAD_ROWS).columns)
             for number, row in enumerate(zip(*columns, strict=True), start + 1):
-                yield number, ["" if v is None or v != v else str(v) for v in row]
+                yield number, list(map(_text, row))
 
     return Grid(rows)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return json.dumps(list(map(_text, value)), ensure_ascii=False)
+    return "" if value is None or value != value else str(value)

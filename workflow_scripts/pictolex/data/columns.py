@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pictolex.core.errors import InputError, format_list, suggest
 from pictolex.core.settings import normalise_key
 from pictolex.data.cells import Grid, Row
+from pictolex.data.keyword_cells import FLAGS, KEYWORDS_NAME, flag_spelling, is_list
 from pictolex.data.locate import Locator
 from pictolex.data.masks import is_mask_folder
 from pictolex.data.sides import role_of
@@ -20,6 +21,10 @@ _PATH_NAME = re.compile(r"(?=..)(image|img|photo|picture)?(file)?(path|name|id)?
 _LABEL_NAME = re.compile(r"(label|class|category|target)(name|id)?")
 _NOTE_NAME = re.compile(r"(note|remark|comment|description)s?")
 _INDEX_NAME = re.compile(r"|index|unnamed:\d+|indexlevel\d+|#|no\.?|row")
+_MOSTLY = 0.8  # A column of 0 and 1 with a slip in it must be reported, not passed over.
+
+Given = Mapping[str, Any]
+"""A study's `columns`: a name for some of `ROLES`, and perhaps several for `labels`."""
 
 
 class Layout(NamedTuple):
@@ -32,6 +37,10 @@ class Layout(NamedTuple):
     """The first rows of data."""
     places: Mapping[str, int] = {}
     """The column of each of `ROLES` that the table has."""
+    flags: tuple[int, ...] = ()
+    """In place of `label`: the columns of 0 and 1, one for each keyword."""
+    has_lists: bool = False
+    """Whether each cell of the `label` column lists keywords."""
 
     @property
     def names(self) -> list[str]:
@@ -46,21 +55,30 @@ class Layout(NamedTuple):
 
     def setting(self) -> str:
         """The line of a study file that asks for these columns."""
-        names = {role: self.names[self.places[role]] for role in ROLES if role in self.places}
-        return f"`columns: {{{', '.join(f'{r}: {_quoted(n)}' for r, n in names.items())}}}`"
+        names = [_quoted(name) for name in self.names]
+        parts = [
+            f"{role}{'s' * (role == 'label' and self.has_lists)}: {names[self.places[role]]}"
+            for role in ROLES
+            if role in self.places
+        ]
+        if self.flags:
+            parts.insert(1, f"labels: [{format_list((names[n] for n in self.flags), 30)}]")
+        return f"`columns: {{{', '.join(parts)}}}`"
 
 
 def find_layout(
-    table: Path, grids: Sequence[Grid], locator: Locator, given: Mapping[str, str]
+    table: Path, grids: Sequence[Grid], locator: Locator, given: Given, wants_keywords: bool
 ) -> Layout:
     """By the columns that are `given`, else by their usual names, else by what the cells hold."""
-    named = {normalise_key(name) for name in given.values() if not name.isdigit()}
+    names = [*(given[role] for role in ROLES if role in given), *given.get("labels", ())]
+    named = {normalise_key(name) for name in names if not name.isdigit()}
 
     def names_file(cell: str) -> bool:
         return bool(cell and (locator.as_written(cell) or locator.matches(cell)))
 
     def has_usual_names(keys: list[str]) -> bool:
-        return bool(_like(_PATH_NAME, keys) and _like(_LABEL_NAME, keys))
+        has_labels = _like(_LABEL_NAME, keys) or _like(KEYWORDS_NAME, keys)
+        return bool(_like(_PATH_NAME, keys) and has_labels)
 
     searches: list[Callable[[Grid], Layout | None]] = [
         lambda grid: _below(grid, named.issubset) if len(named) > 1 else None,
@@ -69,7 +87,7 @@ def find_layout(
         lambda grid: _by_content(grid, lambda cell: bool(locator.as_written(cell))),
         lambda grid: _by_content(grid, names_file),
         # No file is found. The last two let the error name a row.
-        lambda grid: _by_content(grid, _is_image_name),
+        lambda grid: _by_content(grid, is_image_name),
         lambda grid: _below(grid, lambda keys: len(keys) > 1 and bool(_like(_PATH_NAME, keys))),
     ]
     for search in searches:
@@ -82,7 +100,7 @@ def find_layout(
                 )
             if not layout.body:
                 raise InputError(f"{table} has no rows below its header. List the images there.")
-            return layout._replace(places=_places(table, layout, names_file, given))
+            return _with_places(table, layout, names_file, given, wants_keywords)
     first = [cells for grid in grids[:1] for _, cells in grid.head()[:1]]
     if not first:
         raise InputError(f"{table} is empty. List each image's path and label in it.")
@@ -97,7 +115,8 @@ def _like(pattern: re.Pattern[str], keys: Sequence[str]) -> list[int]:
     return [place for place, key in enumerate(keys) if pattern.fullmatch(key)]
 
 
-def _is_image_name(cell: str) -> bool:
+def is_image_name(cell: str) -> bool:
+    """Whether a cell ends as an image's file does."""
     return cell.lower().endswith(EXTENSIONS)
 
 
@@ -124,7 +143,7 @@ def _by_content(grid: Grid, is_file: Callable[[str], bool]) -> Layout | None:
         is_repeated = any(cells == own for _, own in head[start:])
         shares_a_value = not is_repeated and not values.isdisjoint(enumerate(cells))
         is_named = bool(_like(_PATH_NAME, [normalise_key(cell) for cell in cells]))
-        return any(is_file(cell) or _is_image_name(cell) for cell in cells) or (
+        return any(is_file(cell) or is_image_name(cell) for cell in cells) or (
             shares_a_value and not is_named
         )
 
@@ -137,25 +156,41 @@ def _by_content(grid: Grid, is_file: Callable[[str], bool]) -> Layout | None:
     return Layout(grid, above if sum(map(bool, above)) > 1 else [], head[start:])
 
 
-def _places(
-    table: Path, layout: Layout, names_file: Callable[[str], bool], given: Mapping[str, str]
-) -> dict[str, int]:
+def _with_places(
+    table: Path,
+    layout: Layout,
+    names_file: Callable[[str], bool],
+    given: Given,
+    wants_keywords: bool,
+) -> Layout:
     keys = [normalise_key(name) for name in layout.header] or [""] * len(layout.names)
-    places = {role: _given_place(table, layout, name) for role, name in given.items()}
-    if len(set(places.values())) < len(places):
+    places = {role: _given_place(table, layout, given[role]) for role in ROLES if role in given}
+    listed = [_given_place(table, layout, name) for name in given.get("labels", ())]
+    if len({*places.values(), *listed}) < len(places) + len(listed):
         raise InputError("`columns` names one column twice. Give each a column of its own.")
-    for role in ROLES:
-        if role not in places and role in keys and keys.index(role) not in places.values():
-            if keys.count(role) > 1:
-                raise InputError(f"{table} has more than one column named {role}. Keep one.")
-            places[role] = keys.index(role)
+    if listed and "label" in places:
+        raise InputError("`columns` has both `label` and `labels`. Keep one.")
+
+    def unused() -> list[int]:
+        return [n for n in range(len(keys)) if n not in (*places.values(), *listed)]
 
     def free() -> list[int]:
-        return [n for n in range(len(keys)) if n not in places.values() and layout.column(n)]
+        return list(filter(layout.column, unused()))
+
+    exact = ["label", "labels"][:: -1 if wants_keywords else 1]
+    for name in ("path", "split", "group", *exact * (not listed)):
+        role = name.removesuffix("s")
+        if role not in places and name in keys and keys.index(name) in unused():
+            if keys.count(name) > 1:
+                raise InputError(f"{table} has more than one column named {name}. Keep one.")
+            places[role] = keys.index(name)
 
     def choose(role: str, options: list[int]) -> None:
         if len(options) > 1:
             example = layout._replace(places={**places, role: options[0]}).setting()
+            if role == "label" and flags[1:]:
+                both = layout._replace(places=places, flags=tuple(flags)).setting()
+                example += f", or for a keyword in each column, {both}"
             raise InputError(
                 f"{table}: the {role}s could be in any of the columns "
                 f"{format_list((layout.names[n] for n in options), 10)}. Say which in a study "
@@ -168,18 +203,40 @@ def _places(
             )
         places[role] = options[0]
 
-    if places.keys() >= {"path", "label"} and keys[places["path"]] == "path":
-        return places
+    is_plain = places.keys() >= {"path", "label"} and keys[places["path"]] == "path"
     if "path" not in places:
         choose("path", _path_options(layout, keys, free(), names_file))
-    sides = [n for n in free() if all(map(role_of, set(layout.column(n))))]
-    if "split" not in places and len(sides) == 1:
-        places["split"] = sides[0]
+    if "split" not in places and not is_plain:
+        sides = [n for n in free() if all(map(role_of, set(layout.column(n))))]
+        places |= {"split": sides[0]} if len(sides) == 1 else {}
+    if listed[1:] or (listed and _are_flags(layout, keys, listed[0])):
+        return layout._replace(places=places, flags=tuple(listed))
+    if listed:
+        places["label"] = listed[0]
     if "label" not in places:
-        usual = [n for n in _like(_LABEL_NAME, keys) if n in free()]
+        patterns = [_LABEL_NAME, KEYWORDS_NAME][:: -1 if wants_keywords else 1]
+        usual = [[n for n in _like(pattern, keys) if n in free()] for pattern in patterns]
         others = [n for n in free() if not _is_index(layout, keys[n], n)]
-        choose("label", usual or [n for n in others if n not in _like(_NOTE_NAME, keys)] or others)
-    return places
+        likely = [n for n in others if n not in _like(_NOTE_NAME, keys)]
+        flags = [n for n in unused() if _are_flags(layout, keys, n)]
+        filled, rivals = len({*flags} & {*likely}), len({*likely} - {*flags})
+        if not any(usual) and filled > (0 if wants_keywords else 1 + rivals):
+            return layout._replace(places=places, flags=tuple(flags))
+        choose("label", usual[0] or usual[1] or likely or others)
+    cells = layout.column(places["label"])
+    is_named = bool(KEYWORDS_NAME.fullmatch(keys[places["label"]]))
+    # `label` means one class, whatever it holds.
+    is_single = "label" in given or keys[places["label"]] == "label"
+    has_lists = bool(listed) or (not is_single and (is_named or all(map(is_list, cells or [""]))))
+    return layout._replace(places=places, has_lists=has_lists)
+
+
+def _are_flags(layout: Layout, keys: list[str], place: int) -> bool:
+    """Whether a column says, with 0 and 1 or the like, which images have the keyword above it."""
+    names = (_INDEX_NAME, _NOTE_NAME, _LABEL_NAME, KEYWORDS_NAME)
+    is_flag = [flag_spelling(cell) in FLAGS for cell in layout.column(place)]
+    is_keyword = not any(pattern.fullmatch(keys[place]) for pattern in names)
+    return is_keyword and sum(is_flag) >= _MOSTLY * len(is_flag)
 
 
 def _given_place(table: Path, layout: Layout, name: str) -> int:
@@ -198,7 +255,7 @@ def _path_options(
 ) -> list[int]:
     """Each test narrows the choice, unless no column passes it."""
     tests: list[Callable[[int], bool]] = [
-        lambda n: any(map(_is_image_name, layout.column(n))),
+        lambda n: any(map(is_image_name, layout.column(n))),
         lambda n: any(map(names_file, layout.column(n))),
         lambda n: not is_mask_folder(re.sub(r"(file)?(path|name)?$", "", keys[n])),
         lambda n: bool(_PATH_NAME.fullmatch(keys[n])),

@@ -20,6 +20,8 @@ class Found(NamedTuple):
 
     entries: list[Entry]
     remarks: list[str]
+    has_keywords: bool = False
+    """Whether each label is a set of keywords, as `data.keywords` spells it."""
 
 
 def folder_of(path: str) -> str:

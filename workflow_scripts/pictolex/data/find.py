@@ -3,12 +3,14 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from pictolex.core.errors import InputError, format_list, suggest
 from pictolex.data.cells import TABLE_EXTENSIONS
+from pictolex.data.columns import Given
 from pictolex.data.entry import Entry, Found, canonical, printable
+from pictolex.data.keywords import all_keywords, join_keywords, keywords_of
 from pictolex.data.masks import mask_places, set_masks_aside, with_mask_tree
 from pictolex.data.sides import (
     Folders,
@@ -35,9 +37,10 @@ def find_images(
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
     label_from: str | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Given | None = None,
     image_folder: str | None = None,
     skip: Sequence[Path] = (),
+    task: str | None = None,
 ) -> Found:
     """The labelled images of `source`, sorted by path, and remarks on how they were found.
 
@@ -45,8 +48,10 @@ def find_images(
     class folders, a folder whose files' names give their labels through the group of the pattern
     `label_from`, or a table, to which `columns` and `image_folder` apply. `classes` keeps only
     those, at whatever depth their folders are. `include` and `exclude` are globs, and the folders
-    in `skip` are not entered.
+    in `skip` are not entered. A study's `task` overrules the table's form on whether the labels
+    are keywords.
     """
+    keywords = task == "multilabel" if task else None
     wanted = selector(include, exclude)
     classes = [canonical(name) for name in classes]
     if source.is_dir():
@@ -56,7 +61,7 @@ def find_images(
                 "them, or give the table as `images`."
             )
         paths = [path for path in walk(source, skip) if wanted(path)]
-        entries, remarks = _label_paths(source, paths, label_from, classes)
+        entries, remarks, _ = _label_paths(source, paths, label_from, classes)
     elif not source.exists():
         raise InputError(
             f"There is no folder or table at {source.absolute()}. Check `images`, which is "
@@ -70,20 +75,26 @@ def find_images(
     elif label_from:
         raise InputError(f"{source} is a table and has its own labels. Remove `label_from`.")
     else:
-        entries, remarks = read_table(source, wanted, classes, columns, image_folder)
-    entries, on_sides = settle_sides(entries)
+        entries, remarks, keywords = read_table(
+            source, wanted, classes, columns, image_folder, keywords
+        )
+    entries, on_sides, _ = settle_sides(entries)
     if not entries:
         remedy = "Put the images of each class in a folder of their own, or list them in a table."
         if include or exclude:
             remedy = "Check `include` and `exclude`."
         raise InputError(f"Found no images in {source}. {remedy}")
-    if not classes:
-        _check_spellings({entry.label for entry in entries})
-    entries, on_masks = set_masks_aside(sorted(_keep_classes(entries, classes)), source.is_file())
+    labels, kept = {entry.label for entry in entries}, set(classes)
+    _check_names(set(all_keywords(labels)) if keywords else labels, classes)
+    if keywords:
+        entries = _keep_keywords(entries, kept)
+    elif classes:
+        entries = [entry for entry in entries if entry.label in kept]
+    entries, on_masks, _ = set_masks_aside(sorted(entries), source.is_file())
     _check_sides(entries)
     if source.is_dir():
         _check_links(entries)
-    return Found(entries, [*remarks, *on_sides, *on_masks])
+    return Found(entries, [*remarks, *on_sides, *on_masks], bool(keywords))
 
 
 def walk_images(
@@ -128,7 +139,7 @@ def _label_paths(
             r"`label_from: '(.+)_\d+\.jpg'`, or leave these out with `exclude`. If their folders "
             "are the classes, list those under `classes`."
         )
-    entries, remarks = with_mask_tree(entries, masks, prefix)
+    entries, remarks, _ = with_mask_tree(entries, masks, prefix)
     if loose:
         remarks.append(f"Left out, as in no class folder: {format_list(loose)}.")
     return Found(entries, remarks)
@@ -220,13 +231,20 @@ def _check_spellings(labels: set[str]) -> None:
         )
 
 
-def _keep_classes(entries: list[Entry], classes: Sequence[str]) -> list[Entry]:
-    labels = {entry.label for entry in entries}
+def _check_names(labels: set[str], classes: Sequence[str]) -> None:
+    if not classes:
+        _check_spellings(labels)
     for name in classes:
         if name not in labels:
             raise InputError(f"No image has the class {name!r}. {suggest(name, sorted(labels))}")
-    kept = set(classes) or labels
-    return [entry for entry in entries if entry.label in kept]
+
+
+def _keep_keywords(entries: list[Entry], kept: set[str]) -> list[Entry]:
+    """An image that has none of the `kept` keywords stays, as an example of their absence."""
+    return [
+        e._replace(label=join_keywords(k for k in keywords_of(e.label) if k in kept or not kept))
+        for e in entries
+    ]
 
 
 def _check_sides(entries: list[Entry]) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from pictolex.core.errors import InputError, format_list
 from pictolex.core.folds import assign_folds, rank_in_class, rows_by_value
 
-_DEFAULT_SHARE = 0.7
+DEFAULT_SHARE = 0.7
 
 
 class TooFewGroups(InputError):
@@ -47,31 +47,23 @@ def draw_split(
     the fold to test. Each class needs enough usable images, which is for the task to see to.
     """
     names = sorted(set(catalogue["label"]))
-    rows = np.flatnonzero(catalogue["status"] == "ok")
-    labels, given = catalogue["label"][rows].tolist(), catalogue["given_split"][rows]
     is_ready_made = any(catalogue["given_split"])
     check_folds(is_ready_made, folds)
 
-    content = np.array(catalogue["sha256"][rows], "S64").view("<u8").reshape(-1, 8)
-    rank = _hash(content, seed, 0 if folds else repeat)
-    order, groups = _order_by_group(catalogue["group"][rows], rank, _hash(content, "member"))
+    rows, groups = ranked_rows(catalogue, seed, 0 if folds else repeat)
     index = {name: at for at, name in enumerate(names)}
-    classes = np.array([index[label] for label in labels])[order]
-    rows, rank, given = rows[order], rank[order], given[order]
+    classes = np.array([index[label] for label in catalogue["label"][rows]])
 
     if folds:
         is_test = _draw_fold(classes, groups, names, folds, repeat)
         is_train = ~is_test
     elif is_ready_made:
-        is_train, is_test = _draw_from_side(classes, given == "train", train), given == "test"
-        rank = _hash(content, seed, 0)[order]  # Every repeat tests the same images.
-        if not is_test.any():
-            raise InputError("No image on the test side is usable. Add some that are.")
+        is_test = given_test_side(catalogue, rows)
+        is_train = _draw_from_side(classes, ~is_test, train)
     else:
-        is_train, is_test = _draw_sides(classes, groups, names, train or _DEFAULT_SHARE)
+        is_train, is_test = _draw_sides(classes, groups, names, train or DEFAULT_SHARE)
     if test and not folds:
-        # Take the last in rank, as training takes the first: `train` then hardly moves them.
-        last_first = np.flatnonzero(is_test)[np.argsort(~rank[is_test])]
+        last_first = cap_order(catalogue, rows, is_test, seed, repeat)
         is_test[last_first[rank_in_class(classes[last_first]) >= test]] = False
 
     sides = np.full(len(catalogue["label"]), "", object)
@@ -79,10 +71,50 @@ def draw_split(
     return sides
 
 
+def ranked_rows(
+    catalogue: Mapping[str, np.ndarray], seed: int, repeat: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The usable rows in order of rank, and their groups, numbered in that order."""
+    rows = np.flatnonzero(catalogue["status"] == "ok")
+    content = _content(catalogue, rows)
+    rank, fixed_rank = _hash(content, seed, repeat), _hash(content, "member")
+    order, groups = _order_by_group(catalogue["group"][rows], rank, fixed_rank)
+    return rows[order], groups
+
+
+def given_test_side(catalogue: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """Which of the usable `rows` a ready-made split tests."""
+    is_test = catalogue["given_split"][rows] == "test"
+    if not is_test.any():
+        raise InputError("No image on the test side is usable. Add some that are.")
+    return is_test
+
+
+def cap_order(
+    catalogue: Mapping[str, np.ndarray],
+    rows: np.ndarray,
+    is_test: np.ndarray,
+    seed: int,
+    repeat: int,
+) -> np.ndarray:
+    """The test images' places among `rows`, in the order in which a cap keeps them.
+
+    The last in rank come first, as training takes the first: `train` then hardly moves them. Every
+    repeat of a ready-made split tests the same images.
+    """
+    repeat = 0 if any(catalogue["given_split"]) else repeat
+    rank = _hash(_content(catalogue, rows[is_test]), seed, repeat)
+    return np.flatnonzero(is_test)[np.argsort(~rank)]
+
+
 def check_folds(is_ready_made: bool, folds: int | None) -> None:
     """A ready-made split has no folds."""
     if folds and is_ready_made:
         raise InputError("The images have a ready-made split, so remove `split.folds`.")
+
+
+def _content(catalogue: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
+    return np.array(catalogue["sha256"][rows], "S64").view("<u8").reshape(-1, 8)
 
 
 def _hash(content: np.ndarray, *salt: object) -> np.ndarray:

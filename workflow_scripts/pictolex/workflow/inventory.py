@@ -94,7 +94,7 @@ class Inventory:
 
 def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inventory:
     """Find the images and hash them. With `remember`, the hashes are kept for the next run."""
-    entries, remarks = find_images(
+    entries, remarks, _ = find_images(
         source,
         classes=study.classes,
         include=study.include,
