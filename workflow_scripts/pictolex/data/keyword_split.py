@@ -131,7 +131,7 @@ class _Placement:
             # Consecutive images share a part, so that a new image moves few others.
             is_alone = self._sizes[groups] == 1
             chosen[is_alone] = np.sort(chosen[is_alone])
-            for group, part in zip(groups, chosen, strict=True):
+            for group, part in zip(groups.tolist(), chosen.tolist(), strict=True):
                 self._move(group, part)
 
     def fill_gaps(self) -> None:
@@ -141,7 +141,7 @@ class _Placement:
         """
         for keyword in np.argsort(self._totals, kind="stable"):
             groups = self._groups_of[keyword][0][::-1]
-            for part in np.flatnonzero(self._counts[keyword] == 0)[: len(groups)]:
+            for part in np.flatnonzero(self._counts[keyword] == 0)[: len(groups)].tolist():
                 if (spare := next(filter(self._is_spare, groups), None)) is not None:
                     self._move(spare, part)
         if self._counts.shape[1] == 2:

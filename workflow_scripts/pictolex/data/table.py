@@ -130,7 +130,7 @@ def _flag_reader(table: Path, layout: Layout) -> Callable[[int, list[str]], str]
     """The function from a row's number and cells to the label that its 0 and 1 columns spell."""
     names, spelling = layout.names, cache(flag_spelling)
     keywords = {place: as_keyword(_name(names[place])) for place in layout.flags}
-    seen = set()
+    seen: set[str] = set()
 
     def label(number: int, cells: list[str]) -> str:
         flags = {place: spelling(cells[place]) for place in keywords}

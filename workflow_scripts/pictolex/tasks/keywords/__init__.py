@@ -1,0 +1,1 @@
+"""The mathematics of keywords, on plain arrays."""
