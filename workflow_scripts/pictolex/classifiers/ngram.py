@@ -26,7 +26,10 @@ _UNCALIBRATED = Table({"profile": np.empty(0), "coefficient_by_class": np.empty(
 
 
 class Ngram(Classifier):
-    """The class whose n-gram model finds the sentences likeliest wins. Scores are per word."""
+    """The class whose n-gram model finds the sentences likeliest wins. Scores are per word.
+
+    A keyword's score is the likelihood ratio of two models: of the images with it, and without it.
+    """
 
     kind: Literal["ngram"] = "ngram"
     order: int = Field(default=2, ge=1, le=10)
@@ -129,11 +132,15 @@ class Ngram(Classifier):
     ) -> "Models":
         from pictolex.classifiers.language.scorer import NgramScorer
 
+        targets, without = training.targets[rows], None
+        if training.task.has_keywords:
+            without = _without(targets, np.array([_length(records[row], blocks) for row in rows]))
         return {
             block.name: NgramScorer.fit(
                 [records[row][block.name] for row in rows],
-                training.targets[rows],
+                targets,
                 _words(training.fitted, block),
+                without=without,
                 **self.model_dump(include={"order", "smoothing", "pooling"}),
             )
             for block in blocks
@@ -174,6 +181,22 @@ class Ngram(Classifier):
             return corrected_factors(shares, table.notes.get("correction"))
 
         return factors
+
+
+def _without(targets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """(images, keywords): the images that stand for each keyword's absence.
+
+    They are as many as have the keyword, since a model of more images is better at everything,
+    which would swamp the ratio. Hashes are random, so the first are a fair sample.
+    """
+    import os
+
+    if os.environ.get("ALLNEG"):
+        return ~targets
+    return ~targets & (
+        np.cumsum(~targets, axis=0)
+        <= int(os.environ.get("NEGX", 1)) * np.maximum(targets.sum(0), 1)
+    )
 
 
 def _mean_score(models: "Models", record: Record) -> np.ndarray:

@@ -122,7 +122,7 @@ class KernelMachine(Classifier):
         # A correction is only as good as the solution that it is fitted to.
         for _ in range(_PASSES if corrects else _PASSES - _LATE_PASSES):
             machine = descent.run_pass(batches(~held))
-        score, none = machine.scorer(), np.empty((0, len(sizes)), np.float32)
+        score, none = machine.scorer(), np.empty((0, len(training.classes)), np.float32)
         scores = np.concatenate([none, *(score(vectors) for _, vectors in batches(held))])
         for _ in range(_LATE_PASSES):
             machine = descent.run_pass(batches(np.ones_like(held)))

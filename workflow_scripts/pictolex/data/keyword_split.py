@@ -12,7 +12,7 @@ import numpy as np
 
 from pictolex.core.errors import InputError
 from pictolex.core.folds import rank_in_class, rows_by_value
-from pictolex.data.keywords import keywords_of
+from pictolex.data.keywords import all_keywords, keywords_of
 from pictolex.data.split import DEFAULT_SHARE, cap_order, check_folds, given_test_side, ranked_rows
 
 _TRAIN = 0
@@ -50,10 +50,10 @@ def draw_keyword_split(
     if test and not folds:
         order = cap_order(catalogue, rows, is_test, seed, repeat)
         is_test[order] = _first_of_each(labels[order], test)
-    if not any(labels[is_train]) or not any(labels[is_test]):
+    if set(all_keywords(labels[is_train])).isdisjoint(all_keywords(labels[is_test])):
         raise InputError(
-            "Too few usable images have keywords to put some on both sides of the split. Add "
-            "more. Copies and the members of a group count as one."
+            "No keyword has usable images on both sides of the split. Add more images of each, "
+            "spelt alike. Copies and the members of a group count as one."
         )
     sides = np.full(len(catalogue["label"]), "", object)
     sides[rows[is_train]], sides[rows[is_test]] = "train", "test"

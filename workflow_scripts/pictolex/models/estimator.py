@@ -13,14 +13,19 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from pictolex.compute.threads import in_parallel, using_threads
 from pictolex.core.errors import InputError
 from pictolex.core.records import Record
+from pictolex.core.task import Task
+from pictolex.data.keywords import join_keywords
 from pictolex.features.extractor import Picture
 from pictolex.models.changes import build_method
 from pictolex.models.in_memory import MemoryFit
 from pictolex.models.method import SECTIONS, Method
 from pictolex.models.model import listed
 from pictolex.tasks.classification import Classification
+from pictolex.tasks.keywords.thresholds import margins
+from pictolex.tasks.multilabel import Multilabel
 
 Changes = Mapping[str, Any] | None
+_NEVER = -100.0  # Log-odds. scikit-learn's metrics refuse minus infinity.
 
 
 class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -81,7 +86,10 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return self
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit on images. `groups` stay whole in the classifier's own cross-validation."""
+        """Fit on images. `groups` stay whole in the classifier's own cross-validation.
+
+        `y` has a label for each image, or is a 0/1 matrix with a column for each keyword.
+        """
         self._fit(X, y, groups)
         return self
 
@@ -98,33 +106,47 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             return fit.out_of_fold_scores()[np.argsort(fit.rows)]
 
     def _fit(self, X: Any, y: Any, groups: Any) -> MemoryFit:
-        images, y = listed(X), column_or_1d(y, warn=True)
-        check_consistent_length(images, y, groups)
-        check_classification_targets(y)
-        classes, numbers = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
-            raise InputError("The labels hold only one class. Give images of at least two.")
-        labels = [f"{number:09}" for number in numbers]  # Text that sorts as `classes_` does.
-        groups = [""] * len(y) if groups is None else [str(group) for group in groups]
+        images, y = listed(X), y.toarray() if sparse.issparse(y) else y
+        shape = np.asarray(y).shape
+        task = Multilabel() if len(shape) == 2 and shape[1] > 1 else Classification()
+        classes, labels = _keyword_labels(y) if task.has_keywords else _class_labels(y)
+        check_consistent_length(images, labels, groups)
+        groups = [""] * len(labels) if groups is None else [str(group) for group in groups]
         with using_threads(self._threads()):
-            fit = MemoryFit(self._method(), Classification(), images, labels, groups, self._seed())
+            fit = MemoryFit(self._method(task), task, images, labels, groups, self._seed())
         self.model_, self.classes_ = fit.model, classes
         return fit
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """(images, classes) scores, or for two classes, the second's lead over the first."""
+        """(images, classes) scores, or for two classes, the second's lead over the first.
+
+        A keyword's score is above 0 where it is given.
+        """
         scores = self._scores(X)
+        if self.model_.task.has_keywords:
+            return self._by_keyword(margins(scores, self.model_.predictor.calibration), _NEVER)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each image's label."""
+        """Each image's label, or a 0/1 matrix of its keywords."""
         check_is_fitted(self)
+        if self.model_.task.has_keywords:
+            return (self.decision_function(X) >= 0).astype(int)
         return self.classes_[self.model_.predict(X, self._threads()).astype(int)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(images, classes) probabilities, calibrated on held-out training images."""
         check_is_fitted(self)
-        return self.model_.predict_proba(X, self._threads())
+        probabilities = self.model_.predict_proba(X, self._threads())
+        return (
+            self._by_keyword(probabilities, 0) if self.model_.task.has_keywords else probabilities
+        )
+
+    def _by_keyword(self, values: np.ndarray, unseen: float) -> np.ndarray:
+        """With a column also for each keyword that no training image had."""
+        full = np.full((len(values), len(self.classes_)), unseen, float)
+        full[:, list(map(int, self.model_.classes))] = values
+        return full
 
     def transform(self, X: Any) -> Any:
         """Each image's blocks side by side, sparse for tf-idf. Sentences give class scores."""
@@ -158,16 +180,16 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.string = False, True
         tags.input_tags.one_d_array = tags.input_tags.three_d_array = True
+        tags.classifier_tags.multi_label = True
         return tags
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return self.model_.decision_function(X, self._threads())
 
-    def _method(self) -> Method:
-        return build_method(
-            self.preset, {name: getattr(self, name) for name in Method.model_fields}
-        )
+    def _method(self, task: Task | None = None) -> Method:
+        changes = {name: getattr(self, name) for name in Method.model_fields}
+        return build_method(self.preset, changes, task=task)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):
@@ -176,3 +198,21 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _threads(self) -> int | None:
         return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
+
+
+def _class_labels(y: Any) -> tuple[np.ndarray, list[str]]:
+    """The classes, and each image's as text that sorts as they do."""
+    check_classification_targets(y := column_or_1d(y, warn=True))
+    classes, numbers = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError("The labels hold only one class. Give images of at least two.")
+    return classes, [f"{number:09}" for number in numbers]
+
+
+def _keyword_labels(y: Any) -> tuple[np.ndarray, list[str]]:
+    """The columns' numbers, and each image's as a label."""
+    if not np.isin(matrix := np.asarray(y), (0, 1)).all():
+        raise InputError("A matrix of keywords must hold only 0 and 1. Use MultiLabelBinarizer.")
+    labels = [join_keywords(f"{number:09}" for number in np.flatnonzero(row)) for row in matrix]
+    Multilabel().check(labels, [""] * len(labels))
+    return np.arange(matrix.shape[1]), labels

@@ -4,15 +4,22 @@ Vectors are compared by their cosine, histograms after taking square roots. Sent
 by query likelihood: how much likelier the query's words are under an image's own model than under
 the model of all the images, per word (Zhai and Lafferty 2001). A word that occurs n times counts √n
 times.
+
+A query may also be some keywords. Images are then ranked by the probability that they have them all.
 """
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
+from pictolex.core.errors import InputError, suggest
 from pictolex.core.records import Block, Record, Table
+from pictolex.data.entry import canonical
+from pictolex.data.keywords import keywords_of
 
 _INDEX_BYTES = 400_000_000
 _SHORTEST, _LONGEST = 512, 16_384
@@ -52,6 +59,19 @@ def count_sketch(values: np.ndarray, length: int) -> np.ndarray:
 def _signs(count: int) -> np.ndarray:
     # Saved models depend on these signs, and NumPy never changes RandomState's numbers.
     return (2 * np.random.RandomState(0).randint(2, size=count) - 1).astype(np.int8)
+
+
+def asked_keywords(query: Any, keywords: Sequence[str]) -> list[int]:
+    """The numbers of the keywords in a query such as `cow;grass`, or none if it is an image."""
+    if not isinstance(query, str | os.PathLike) or os.path.isfile(query):  # noqa: PTH113
+        return []
+    number = {name.casefold(): at for at, name in enumerate(keywords)}
+    number |= {name: at for at, name in enumerate(keywords)}
+    names = [own.strip() for own in keywords_of(canonical(os.fspath(query)))] or [""]
+    for name in names:
+        if name not in number and name.casefold() not in number:
+            raise InputError(f"{name!r} is neither a file nor a keyword. {suggest(name, keywords)}")
+    return sorted({number[name if name in number else name.casefold()] for name in names})
 
 
 def similarities(

@@ -5,6 +5,9 @@ An image's score for a class is the mean, over its words, of
     log((1 - pooling) P(word | context, class) + pooling P(word | context, all classes))
 
 Pooling bounds the harm of one word that a class has never seen. An image with no words scores 0.
+
+Keywords do not compete. Each has a second model, of the images without it, and a word's score is
+the difference between the two: the logarithm of a likelihood ratio.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -19,10 +22,15 @@ Image = Sequence[np.ndarray]
 
 
 class NgramScorer:
-    """Class models over a closed vocabulary, `words`. With pooling, the last has all classes."""
+    """Class models over a closed vocabulary, `words`.
 
-    def __init__(self, models: ClassModels, words: np.ndarray, pooling: float) -> None:
-        self.models, self.words, self.pooling = models, words, pooling
+    With `ratios`, the models without each class follow. With pooling, the last has all classes.
+    """
+
+    def __init__(
+        self, models: ClassModels, words: np.ndarray, pooling: float, ratios: bool = False
+    ) -> None:
+        self.models, self.words, self.pooling, self.ratios = models, words, pooling, ratios
         self._renumber = _renumbering(words)
 
     @classmethod
@@ -33,9 +41,15 @@ class NgramScorer:
         words: np.ndarray,
         *,
         pooling: float,
+        without: np.ndarray | None = None,
         **settings: Any,
     ) -> Self:
-        """`targets` is (images, classes). `settings` are the models' order and smoothing."""
+        """`targets` is (images, classes). `settings` are the models' order and smoothing.
+
+        For likelihood ratios, `without` marks the images that stand for each class's absence.
+        """
+        if without is not None:
+            targets = np.hstack([targets, without])
         if pooling:
             targets = np.column_stack([targets, np.ones(len(targets), bool)])
         images, (rows, owners) = list(map(_renumbering(words), images)), np.nonzero(targets)
@@ -48,11 +62,11 @@ class NgramScorer:
             vocabulary_size=len(words),
             **settings,
         )
-        return cls(models, words, pooling)
+        return cls(models, words, pooling, without is not None)
 
     def __call__(self, image: Image) -> np.ndarray:
-        """Each class's mean log-probability of a word."""
-        if self.pooling:
+        """Each class's mean score of a word."""
+        if self.pooling or self.ratios:
             totals = self.word_scores(image).sum(1, np.float64)
         else:
             totals = self.models.log_prob(self._renumber(image)).sum(0)
@@ -78,12 +92,12 @@ class NgramScorer:
         return np.concatenate([mean(average), spread, *(mean(leads, part) for part in thirds)])
 
     def word_scores(self, image: Image) -> np.ndarray:
-        """(classes, words) log-probabilities."""
+        """(classes, words) log-probabilities, or their ratios' logarithms."""
         scores = self.models.word_log_probs(self._renumber(image)).T.astype(np.float32, order="C")
-        if not self.pooling:
-            return scores
-        own, pooled = np.exp(scores[:-1]), np.exp(scores[-1])
-        return np.log((1 - self.pooling) * own + self.pooling * pooled + 1e-37)
+        if self.pooling:
+            own, pooled = np.exp(scores[:-1]), np.exp(scores[-1])
+            scores = np.log((1 - self.pooling) * own + self.pooling * pooled + 1e-37)
+        return np.subtract(*np.split(scores, 2)) if self.ratios else scores
 
     def to_table(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """The n-grams, in the vocabulary's own word numbers, and notes."""
@@ -91,14 +105,15 @@ class NgramScorer:
         columns["words"] = np.append(self.words, -1).astype(np.int32)[columns["words"]]
         dropped = np.setdiff1d(np.arange(self.words[-1] + 1), self.words)
         vocabulary = {"last_word": int(self.words[-1]), "dropped_words": dropped.tolist()}
-        return columns, notes | vocabulary | {"pooling": self.pooling}
+        return columns, notes | vocabulary | {"pooling": self.pooling, "ratios": self.ratios}
 
     @classmethod
     def from_table(cls, columns: Mapping[str, np.ndarray], notes: Mapping[str, Any]) -> Self:
         """The reverse of `to_table`."""
         words = np.setdiff1d(np.arange(notes["last_word"] + 1), notes["dropped_words"])
         columns = {**columns, "words": _renumbering(words)([columns["words"]])[0]}
-        return cls(ClassModels.from_table(columns, notes), words, notes["pooling"])
+        models = ClassModels.from_table(columns, notes)
+        return cls(models, words, notes["pooling"], notes.get("ratios", False))
 
 
 def _renumbering(words: np.ndarray) -> Callable[[Image], Image]:

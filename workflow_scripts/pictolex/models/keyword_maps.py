@@ -1,0 +1,43 @@
+"""Where each keyword is in an image."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pictolex.core.records import Table, Transform
+from pictolex.features.extractor import Picture
+from pictolex.models.chain import Chain
+from pictolex.models.locator import patch_log_odds, patch_reader
+from pictolex.tasks.keywords.division import divide, evidence_log_odds
+
+if TYPE_CHECKING:
+    from pictolex.models.model import Model
+
+_ZOOM, _LARGEST_SIDE = 2, 448
+
+
+class KeywordMaps:
+    """With a locator, from a second and finer pass of the network. Else from the evidence."""
+
+    def __init__(self, model: "Model", locator: Table | None) -> None:
+        self._model, self._locator = model, locator
+        self._describe = _finer_patches(model) if locator else None
+
+    def __call__(self, picture: Picture) -> np.ndarray:
+        """(keywords, rows, columns) shares of each place."""
+        model = self._model
+        scores = model.predictor.score([model.encode(picture)])
+        if self._locator and self._describe:
+            log_odds = patch_log_odds(self._locator, self._describe({"image": picture}))
+        else:
+            log_odds = evidence_log_odds(model.evidence(picture))
+        return divide(log_odds, model.probabilities(scores)[0], model.pixels(picture))
+
+
+def _finer_patches(model: "Model") -> Transform | None:
+    features: Any = model.method.features
+    side = max(features.side, min(_ZOOM * features.side, _LARGEST_SIDE))
+    finer = features.model_copy(update={"side": side, "transposed_side": 0})
+    links = model.method.model_copy(update={"features": finer, "rotate": False}).links()
+    reader = patch_reader(model.task, Chain(links, model.chains[""].tables))
+    return reader.transform() if reader else None
