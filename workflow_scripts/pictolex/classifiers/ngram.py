@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _MOST_WORDS, _MOST_HELD_OUT = 40_000_000, 3000
 # With more, calibration would see under three images of each class, and lose to the plain scores.
 _MOST_CALIBRATED_CLASSES = _MOST_HELD_OUT // 3
+_WITHOUT_FOR_EACH_WITH = 4
 _UNCALIBRATED = Table({"profile": np.empty(0), "coefficient_by_class": np.empty(0)})
 
 
@@ -57,6 +58,8 @@ class Ngram(Classifier):
 
     def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
         typical = np.mean([_length(record, blocks) for record in training.records(slice(20))])
+        if training.task.has_keywords:  # An image is then counted in several models.
+            typical *= max(training.targets.sum(1).mean(), 1) * (1 + _WITHOUT_FOR_EACH_WITH)
         used = training.balanced_rows(int(_MOST_WORDS / (typical + 1)))
         training = training.subset(used)
         records = list(training.records())
@@ -136,9 +139,8 @@ class Ngram(Classifier):
     ) -> "Models":
         from pictolex.classifiers.language.scorer import NgramScorer
 
-        targets, without = training.targets[rows], None
-        if training.task.has_keywords:
-            without = _without(targets, np.array([_length(records[row], blocks) for row in rows]))
+        targets = training.targets[rows]
+        without = _without(targets) if training.task.has_keywords else None
         return {
             block.name: NgramScorer.fit(
                 [records[row][block.name] for row in rows],
@@ -187,20 +189,14 @@ class Ngram(Classifier):
         return factors
 
 
-def _without(targets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _without(targets: np.ndarray) -> np.ndarray:
     """(images, keywords): the images that stand for each keyword's absence.
 
-    They are as many as have the keyword, since a model of more images is better at everything,
-    which would swamp the ratio. Hashes are random, so the first are a fair sample.
+    They are limited, since a model of far more images is better at everything, which would swamp
+    the ratio. Hashes are random, so the first are a fair sample.
     """
-    import os
-
-    if os.environ.get("ALLNEG"):
-        return ~targets
-    return ~targets & (
-        np.cumsum(~targets, axis=0)
-        <= int(os.environ.get("NEGX", 1)) * np.maximum(targets.sum(0), 1)
-    )
+    most = _WITHOUT_FOR_EACH_WITH * np.maximum(targets.sum(0), 1)
+    return ~targets & (np.cumsum(~targets, axis=0) <= most)
 
 
 def _mean_score(models: "Models", record: Record) -> np.ndarray:

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pictolex.core.records import Table, Transform
+from pictolex.core.records import Transform
 from pictolex.features.extractor import Picture
 from pictolex.models.chain import Chain
-from pictolex.models.locator import patch_log_odds, patch_reader
+from pictolex.models.folder import ModelFolder
+from pictolex.models.locator import LOCATOR, patch_log_odds, patch_reader
 from pictolex.tasks.keywords.division import divide, evidence_log_odds
 
 if TYPE_CHECKING:
@@ -19,9 +20,11 @@ _ZOOM, _LARGEST_SIDE = 2, 448
 class KeywordMaps:
     """With a locator, from a second and finer pass of the network. Else from the evidence."""
 
-    def __init__(self, model: "Model", locator: Table | None) -> None:
-        self._model, self._locator = model, locator
-        self._describe = _finer_patches(model) if locator else None
+    def __init__(self, model: "Model", saved: ModelFolder | None) -> None:
+        self._model, self._locator = model, model.tables.get(LOCATOR)
+        if saved and saved.has(LOCATOR):
+            self._locator = saved.read(LOCATOR)
+        self._describe = _finer_patches(model) if self._locator else None
 
     def __call__(self, picture: Picture) -> np.ndarray:
         """(keywords, rows, columns) shares of each place."""

@@ -5,7 +5,7 @@ by query likelihood: how much likelier the query's words are under an image's ow
 the model of all the images, per word (Zhai and Lafferty 2001). A word that occurs n times counts √n
 times.
 
-A query may also be some keywords. Images are then ranked by the probability that they have them all.
+A query may also be some keywords. Images are then ranked by how likely they are to have them all.
 """
 
 import os

@@ -98,7 +98,7 @@ class Multilabel(Task):
             "micro_f1": counts.micro_f1,
             "macro_f1": counts.f1[tested].mean(),
         }
-        by_class = dict(zip((classes[at] for at in tested), precisions, strict=True))
+        by_class = dict(zip((classes[at] for at in tested.tolist()), precisions, strict=True))
         return Evaluation(
             metrics, by_class, chance_precision(counts.true[tested], len(truth)).mean()
         )

@@ -1,8 +1,8 @@
 """Dividing an image among its keywords.
 
 Each place is shared among the keywords and "none" by a softmax, in which a keyword that the whole
-image is unlikely to have is held back. The shares then diffuse between nearby pixels of like colour,
-which moves their borders to the image's edges (pixel-adaptive refinement: Araslanov and Roth 2020).
+image is unlikely to have is held back. The shares then diffuse between nearby pixels of like
+colour, which moves their borders to the image's edges (as in Araslanov and Roth 2020).
 """
 
 import cv2

@@ -1,14 +1,14 @@
 """Learning which patches show each keyword, from the keywords of whole images alone.
 
-A patch's score for a keyword is linear in its descriptor, and is near 1 on the keyword and 0 off it.
+A patch's score for a keyword is linear in its descriptor: near 1 on the keyword and 0 off it.
 
 1. Multiple-instance learning finds a start. For each keyword, a ridge regression predicts it from
    the mean of each image's best patches, of which there are half as many in each round.
-2. Expectation-maximisation then lets the keywords compete, as pLSA's topics do. Each patch is shared
-   among its own image's keywords and "none", such that each keyword gets some of the image. A ridge
-   regression in which all keywords weigh the same is fitted to those shares, and so on in turn.
+2. Expectation-maximisation then lets the keywords compete, as pLSA's topics do. Each patch is
+   shared among its own image's keywords and "none", so that each keyword gets some of the image. A
+   ridge regression in which all keywords weigh the same is fitted to those shares, and so on.
 
-Patches that look alike within an image are averaged before they are scored, so they share a keyword.
+Patches that look alike within an image are averaged before scoring, so that they share a keyword.
 """
 
 import numpy as np

@@ -1,7 +1,7 @@
 """A probability and a threshold for each keyword, from held-out scores.
 
 The probability is 1 / (1 + exp(-(slope score + offset))) (Platt 1999). A rare keyword has too few
-images to fix two numbers, so one curve is first fitted to all the keywords, and is each one's prior.
+images to fix two numbers, so one curve is first fitted to all the keywords, as each one's prior.
 
 With calibrated probabilities, F1 is highest at a threshold of half that highest F1 (Lipton et al.
 2014). It is estimated from the probabilities, which varies far less than counting mistakes does.
