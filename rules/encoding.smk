@@ -18,10 +18,10 @@ use rule step as idf with:
         "run"
 
 
-# The mean and spread of the images' embeddings.
+# The mean and spread of the images' embeddings or peaks.
 use rule step as scaling with:
     input:
-        flow.reads("split", "features", "pca"),
+        flow.reads(*REGIONS, "pca", "vocabulary", "telling_words"),
     output:
         flow.writes("scaling"),
     group:

@@ -37,7 +37,7 @@ use rule step as prediction with:
 # What a model keeps of its training images for `pictolex search`.
 use rule step as search_index with:
     input:
-        flow.reads(*ENCODED),
+        flow.reads(*ENCODED, "training", "calibration"),
     output:
         flow.writes("search_index"),
     group:
@@ -51,6 +51,16 @@ use rule step as novelty with:
         flow.reads(*ENCODED),
     output:
         flow.writes("novelty"),
+    group:
+        "run"
+
+
+# Which of a network's patches show each keyword.
+use rule step as locator with:
+    input:
+        flow.reads("split", "features", "pca"),
+    output:
+        flow.writes("locator"),
     group:
         "run"
 

@@ -50,7 +50,9 @@ def build_parser() -> argparse.ArgumentParser:
     train = command("train", "fit a model on labelled images", epilog=epilog)
     audit = command("audit", "find the labels that are likeliest to be wrong", epilog=epilog)
     for own in run, train, audit:
-        own.add_argument("images", nargs="?", help="class folders, a table, demo or caltech101")
+        own.add_argument(
+            "images", nargs="?", help="class folders, a table, demo, demo-keywords or caltech101"
+        )
         own.add_argument("--config", type=Path, metavar="FILE", help="a study file")
         own.add_argument("--out", metavar="DIR", help="the results folder (default: results)")
         own.add_argument("--profile", metavar="NAME", help="slurm, local, or a Snakemake profile")
@@ -75,8 +77,9 @@ def build_parser() -> argparse.ArgumentParser:
         ("maps", Path, "DIR", "write each image's maps, as a picture and as an array"),
     ):
         predict.add_argument(f"--{name}", type=kind, metavar=value, help=summary)
-    for own in explain, search:
-        own.add_argument("image", type=Path)
+    explain.add_argument("image", type=Path)
+    search.add_argument("image", type=Path, help="an image, or one of the model's keywords")
+    search.add_argument("--among", type=Path, metavar="DIR", help="new images to find a keyword in")
     search.add_argument(
         "--top", type=_positive, default=10, metavar="K", help="how many (default: 10)"
     )

@@ -22,7 +22,7 @@ from pictolex.models.model import NEEDS_RETRAINING, Answer, Model
 
 _TEXT, _NUMBER, _FLAG = pa.string(), pa.float64(), pa.bool_()
 _ALWAYS = {"path": _TEXT, "predicted": _TEXT, "score": _NUMBER, "status": _TEXT, "reason": _TEXT}
-_OPTIONAL = r"probability|(predicted|probability)_\d+|unsure|novelty|unfamiliar|map"
+_OPTIONAL = r"probability|(predicted|probability)_\d+|unsure|novelty|unfamiliar|map|probability:.*"
 _COUNTED = ("unreadable", "blank", "unsure", "unfamiliar")
 
 
@@ -83,24 +83,32 @@ def _schema(model: Model, options: argparse.Namespace) -> pa.Schema:
     columns = _ALWAYS | ({"probability": _NUMBER} if model.predictor.calibration else {})
     if options.top or options.min_probability is not None:
         model.require_probabilities()
-    for rank in range(2, min(options.top or 1, len(model.classes)) + 1):
+    for rank in _ranks(model, options):
         columns |= {f"predicted_{rank}": _TEXT, f"probability_{rank}": _NUMBER}
     if options.min_probability is not None:
         columns["unsure"] = _FLAG
     if model.has_novelty:
         columns |= {"novelty": _NUMBER, "unfamiliar": _FLAG}
+    if model.task.has_keywords and options.out:
+        columns |= {f"probability:{name}": _NUMBER for name in model.classes}
     return pa.schema(columns | ({"map": _TEXT} if options.maps else {}))
 
 
+def _ranks(model: Model, options: argparse.Namespace) -> range:
+    """Those that --top adds. A single label is its own first."""
+    return range(1 if model.task.has_keywords else 2, min(options.top or 0, len(model.classes)) + 1)
+
+
 def _asked_for(model: Model, answer: Answer, options: argparse.Namespace) -> dict[str, Any]:
-    """The columns of --top and --min-probability."""
+    """The columns of --top and --min-probability, and each keyword's probability."""
     columns: dict[str, Any] = {}
-    if options.top:
+    if options.top or model.task.has_keywords:
         probabilities = model.probabilities(answer.prediction["scores"][None])[0]
         ranking = np.lexsort((-answer.prediction["scores"], -probabilities))
-        for rank, label in enumerate(ranking[1 : options.top], 2):
-            columns[f"predicted_{rank}"] = model.classes[label]
-            columns[f"probability_{rank}"] = probabilities[label]
+        for rank in _ranks(model, options):
+            columns[f"predicted_{rank}"] = model.classes[ranking[rank - 1]]
+            columns[f"probability_{rank}"] = probabilities[ranking[rank - 1]]
+        columns.update(zip(map("probability:{}".format, model.classes), probabilities, strict=True))
     if options.min_probability is not None:
         is_low = answer.prediction["probability"] < options.min_probability
         columns["unsure"] = is_low or answer.status == "blank"

@@ -30,6 +30,8 @@ class HeldOut(NamedTuple):
     targets: np.ndarray
     rows: np.ndarray
     """Their places among the training images."""
+    strata: np.ndarray | None = None
+    """For `Task.calibrate`: their strata, if they may be a sample of those images."""
 
 
 Calibration = Mapping[str, Any]
@@ -54,6 +56,10 @@ class Task(Settings):
     """How many held-out images are enough for `calibrate`."""
     flags_novelty: ClassVar[bool] = True
     """Whether its models say that an image is like none of the classes."""
+    has_keywords: ClassVar[bool] = False
+    """Whether an image may have any number of the classes, so that they do not compete."""
+    presets: ClassVar[Mapping[str, str]] = {}
+    """Presets that stand for others in this task."""
 
     def check(self, labels: Sequence[str], sides: Sequence[str]) -> None:
         """Raise unless files with these labels, and these sides if ready-made, suit the task."""

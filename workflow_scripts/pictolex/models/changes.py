@@ -5,6 +5,7 @@ from typing import Any
 
 from pictolex.core.errors import InputError, require, suggest
 from pictolex.core.settings import match, normalise_key, validated
+from pictolex.core.task import Task
 from pictolex.models.chain import blocks_of
 from pictolex.models.method import SECTIONS, Method, kinds
 from pictolex.models.presets import PRESETS
@@ -13,10 +14,13 @@ Branches = dict[str, list[tuple[Mapping[str, Any], bool]]]
 """Each branch's changes to the main one in turn, and whether each is the preset's."""
 
 
-def build_method(preset: str, *changes: Mapping[str, Any], where: str = "") -> Method:
+def build_method(
+    preset: str, *changes: Mapping[str, Any], where: str = "", task: Task | None = None
+) -> Method:
     """A preset with some changes, checked as a whole. Names may be dotted: `classifier.C`."""
     if (name := match(preset, PRESETS)) not in PRESETS:
         raise InputError(f"{where}There is no preset {preset!r}. {suggest(str(preset), PRESETS)}")
+    name = task.presets.get(name, name) if task else name
     try:
         settings: dict[str, Any] = {}
         branches: Branches = {}

@@ -59,6 +59,7 @@ class FitClassifier:
             held_out = refitted(self.stage, training, blocks, folds)
         if held_out is None:
             return table
+        held_out = held_out._replace(strata=training.strata[held_out.rows])
         calibration = training.task.calibrate(held_out, training.class_sizes)
         return Table(table.columns, table.notes | {CALIBRATION: calibration})
 

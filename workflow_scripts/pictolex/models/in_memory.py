@@ -4,6 +4,7 @@ import hashlib
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from pictolex.models.fitting import (
     fit_method,
 )
 from pictolex.models.held_out import refitted
+from pictolex.models.locator import LOCATOR, fit_locator, patch_reader
 from pictolex.models.method import Method
 from pictolex.models.model import ImageLike, Model
 from pictolex.models.stored import RecordsInMemory, TableInMemory, loaded
@@ -69,6 +71,8 @@ class MemoryFit:
         method = method.completed(method.extractors, Path(), cache(self._pixel_range))
         self._fit = fit_method(method.chains(), method.classifier, self)
         tables = loaded(method.model_tables_of(self._fit))
+        if patches := patch_reader(task, self._fit.chains[""]):
+            tables[LOCATOR] = fit_locator(replace(self._training, read=patches.open(self._load)))
         self.model = Model(method, task, self._training.classes, tables)
 
     def load(self, asset: Asset) -> TableInMemory:

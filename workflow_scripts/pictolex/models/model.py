@@ -121,7 +121,13 @@ class Model:
 
     def maps(self, image: ImageLike) -> np.ndarray:
         """(classes, rows, columns) over the whole upright image, higher where a class is."""
-        picture = as_picture(image)
+        if self.task.has_keywords:
+            with using_threads(None):
+                return self._keyword_maps(as_picture(image))
+        return self.task.maps(self.evidence(as_picture(image)))
+
+    def evidence(self, picture: Picture) -> np.ndarray:
+        """(classes, rows, columns): each place's share of the scores."""
         pixels, encoded = self.pixels(picture), self.encode(picture)
         shape = map_shape(*pixels.shape[:2])
         with using_threads(None):
@@ -130,7 +136,13 @@ class Model:
                 from pictolex.models.occlusion import occlusion_maps
 
                 evidence = occlusion_maps(self.decision_function, picture, pixels, shape)
-        return self.task.maps(evidence)
+        return evidence
+
+    @cached_property
+    def _keyword_maps(self) -> Callable[[Picture], np.ndarray]:
+        from pictolex.models.keyword_maps import KeywordMaps
+
+        return KeywordMaps(self, self._saved)
 
     def pixels(self, picture: Picture) -> np.ndarray:
         """The image in RGB, as the main branch reads it."""
@@ -142,11 +154,17 @@ class Model:
         return Evidence(self.chains, self.blocks, factors) if factors else None
 
     def search(self, image: ImageLike, top: int = 10) -> dict[str, np.ndarray]:
-        """The columns `rank`, `path`, `label` and `score` of the likest training images."""
-        from pictolex.models.search import similarities
+        """The columns `rank`, `path`, `label` and `score` of the likest training images.
 
-        weights = self.tables["training"].notes.get("block_weights", {})
-        scores = similarities(self._index, self.blocks, weights, self.encode(image))
+        A model of keywords also takes one, or several joined by `;`, in place of the image.
+        """
+        from pictolex.models.search import asked_keywords, similarities
+
+        if self.task.has_keywords and (asked := asked_keywords(image, self.classes)):
+            scores = self.probabilities(self._index.columns["scores"])[:, asked].prod(1)
+        else:
+            weights = self.tables["training"].notes.get("block_weights", {})
+            scores = similarities(self._index, self.blocks, weights, self.encode(image))
         best = np.argsort(-scores, kind="stable")[:top]
         found = {name: self._index.columns[name][best] for name in ("path", "label")}
         return {"rank": np.arange(1, len(best) + 1), **found, "score": scores[best]}

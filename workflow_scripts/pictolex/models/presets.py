@@ -114,6 +114,14 @@ PRESETS: dict[str, dict[str, Any]] = {
         "classifier": {"kind": "ridge"},
     },
     "deep": _DEEP,
+    # What `deep` stands for where images have keywords.
+    "peaks": {
+        **_DEEP,
+        "features": {"kind": "network", "blocks": [-4, -1]},
+        "vocabulary": {"size": 512, "sample": 30_000, "iterations": 6},
+        "encoding": {"kind": "peaks"},
+        "join": {"embedding": _DEEP["join"]["embedding"]},
+    },
     "hybrid": {
         **_DEEP,
         "features": {"kind": "network", "side": 224, "transposed_side": 168},

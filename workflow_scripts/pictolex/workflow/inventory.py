@@ -21,7 +21,7 @@ from pictolex.workflow.jobs import spec_name
 from pictolex.workflow.sources import Listing, Shard
 from pictolex.workflow.study import Study
 
-NAMED_SETS = ("demo", "caltech101")
+NAMED_SETS = ("demo", "demo-keywords", "caltech101")
 MOST_CLASSES = 5000
 _SHARD_SIZE, _LEAST_BITS = 512, 2
 
@@ -80,7 +80,8 @@ class Inventory:
     @cached_property
     def counts(self) -> dict[str, int]:
         """The number of files in each class."""
-        return dict(sorted(Counter(self.labels).items()))
+        names = (self.task.classes([label]) for label in self.labels)
+        return dict(sorted(Counter(name for own in names for name in own).items()))
 
     @cached_property
     def pixel_range(self) -> PixelRange | None:
@@ -95,7 +96,7 @@ class Inventory:
 def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inventory:
     """Find the images and hash them. With `remember`, the hashes are kept for the next run."""
     found = find_images(
-        source,
+        source / "labels.csv" if study.images == "demo-keywords" else source,
         classes=study.classes,
         include=study.include,
         exclude=study.exclude,
@@ -103,6 +104,7 @@ def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inv
         columns=study.columns.model_dump(exclude_none=True),
         image_folder=study.image_folder,
         skip=[out],
+        task=study.task,
     )
     task, entries = choose_task(study.task, found), found.entries
     labels = [entry.label for entry in entries]

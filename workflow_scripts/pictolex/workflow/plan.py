@@ -22,6 +22,7 @@ from pictolex.models.fitting import (
     classifier_steps,
     fit_method,
 )
+from pictolex.models.locator import LOCATOR, patch_reader
 from pictolex.models.stored import Output, Shards
 from pictolex.report.results import RunResults, VariantResults, on_side
 from pictolex.workflow import results
@@ -30,6 +31,7 @@ from pictolex.workflow.jobs import Jobs, Step
 from pictolex.workflow.launching import Launch
 from pictolex.workflow.steps.audit import PublishAudit, Suspects, SuspectsPage, check_audit_files
 from pictolex.workflow.steps.images import Catalogue, Examine
+from pictolex.workflow.steps.keywords import LearnLocator
 from pictolex.workflow.steps.publish import Publish, PublishModels, SavedModel
 from pictolex.workflow.steps.report import Report
 from pictolex.workflow.steps.scores import AllPredictions, AllSplits, Scores
@@ -98,7 +100,13 @@ class Plan:
         ]
         self.images = self.add(
             "images",
-            Catalogue(tuple(examined), inventory.identity, inventory.listing, study.near_copies),
+            Catalogue(
+                tuple(examined),
+                inventory.identity,
+                inventory.listing,
+                study.near_copies,
+                self.task.has_keywords,
+            ),
         )
 
     def add(self, rule: str, step: Step, runs: int = 1) -> Output:
@@ -192,10 +200,16 @@ class Plan:
         split = self._fitted_split(variant) or self.add(
             "split", UseAll(self.task, self.images, variant.split.seed)
         )
-        fit = self._fit(variant, split)
+        fit: Any = self._fit(variant, split)
         encoded = split, self.inventory.listing, Encodings.of(fit.chains)
         tables: Any = variant.method.model_tables_of(fit)
-        tables["search_index"] = self.add("search_index", Index(*encoded))
+        index = Index(*encoded)
+        if self.task.has_keywords:
+            index = Index(*encoded, variant.method.classifier, fit.classifier)
+        tables["search_index"] = self.add("search_index", index)
+        if patches := patch_reader(self.task, fit.chains[""]):
+            step = LearnLocator(self.task, split, self.inventory.listing, patches)
+            tables[LOCATOR] = self.add(LOCATOR, step)
         if self.task.flags_novelty:
             tables["novelty"] = self.add("novelty", LearnNovelty(self.task, *encoded))
         return SavedModel(variant.folder, variant.method.model_dump(mode="json"), split, tables)
@@ -216,7 +230,8 @@ class Plan:
 
     def _audit(self, signature: dict[str, Any]) -> PublishAudit:
         check_audit_files(self.jobs.root)
-        named = self.study.named(self.launch.method) if self.launch.method else self.study.variants
+        only, is_own = self.launch.method, self.launch.method or self.study.methods
+        named = self.study.trained(self.task, only) if is_own else []
         # The default methods end with the most accurate. Without its weights, the one before does.
         variant = self._completed(named or self._compared[::-1], optional=not named)[0]
         self.remarks.append(f"Auditing with {variant.folder}.")

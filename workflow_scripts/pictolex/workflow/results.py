@@ -84,7 +84,7 @@ def check_same_images(out: Path, source: str, hashes: Sequence[str]) -> None:
     """Refuse to replace the results of other images. The demo's may be replaced."""
     marker = out / RESULTS_MARKER
     old = read_json(marker) if marker.is_file() and marker.stat().st_size else {"images": source}
-    if old["images"] in (source, "demo") or not any(
+    if old["images"] in (source, "demo", "demo-keywords") or not any(
         (out / n).exists() for n in (*RESULTS, "models")
     ):
         return

@@ -66,6 +66,7 @@ class TableColumns(Settings):
 
     path: str | None = None
     label: str | None = None
+    labels: Names | None = None
     split: str | None = None
     group: str | None = None
 
@@ -94,8 +95,8 @@ class Study(Settings):
     """The top level of a study file."""
 
     images: str = Field(min_length=1)
-    """Class folders; `train/` and `test/` with class folders; a table; `demo`; or `caltech101`."""
-    task: Literal["classification"] | None = None
+    """Class folders; `train/` and `test/` with class folders; a table; or a named set."""
+    task: Literal["classification", "multilabel"] | None = None
     """What the labels mean. The default is chosen from the data set."""
     classes: Names = ()
     """Use only these classes."""
@@ -107,7 +108,8 @@ class Study(Settings):
     """A regular expression whose group, in a file's name, is its label."""
     columns: TableColumns = Field(default_factory=TableColumns)
     """A table's `path`, `label`, `split` and `group` columns, if its own names leave doubt. Give
-    names or numbers from 1, as in `{path: id, label: breed}`."""
+    names or numbers from 1, as in `{path: id, label: breed}`. For keywords, `labels` names their
+    column, or lists the 0/1 column of each."""
     image_folder: str | None = None
     """The folder of a table's files, relative to the table, if they are not found without it."""
     near_copies: bool = True
@@ -128,17 +130,25 @@ class Study(Settings):
 
     def compared(self, task: Task) -> list[Variant]:
         """What `run` compares."""
-        return self.variants or self._expand(task.compared)
+        return self._own(task) or self._expand(task.compared, task)
 
-    def named(self, name: str) -> list[Variant]:
+    def named(self, name: str, task: Task | None = None) -> list[Variant]:
         """One of the study's methods, or else a preset."""
-        return [own for own in self.variants if own.name == name] or self._expand([name])
+        return [own for own in self._own(task) if own.name == name] or self._expand([name], task)
 
     def trained(self, task: Task, only: str | None = None) -> list[Variant]:
         """What `train` fits: the method that is named, or else all the study's."""
-        return self.named(only) if only else self.variants or self._expand([task.trained])
+        return (
+            self.named(only, task)
+            if only
+            else self._own(task) or self._expand([task.trained], task)
+        )
 
-    def _expand(self, methods: Any) -> list[Variant]:
+    def _own(self, task: Task | None) -> list[Variant]:
+        differs = self.methods and task and task.presets
+        return self._expand(self.methods, task) if differs else self.variants
+
+    def _expand(self, methods: Any, task: Task | None = None) -> list[Variant]:
         variants: dict[str, Variant] = {}
         for name, given in _named(methods).items():
             where = f"In method {name!r}: " if given else ""
@@ -149,20 +159,26 @@ class Study(Settings):
                 f"{where}Say what it starts from, as in `preset: pouches`.",
             )
             for point in _points(sweep, where):
-                variant = self._variant(name, preset or name, changes, point, where)
+                variant = self._variant(name, preset or name, changes, point, where, task)
                 variants[variant.folder] = variant
         runs = sum(variant.split.runs for variant in variants.values())
         require(runs <= MOST_RUNS, f"The study has {runs:,} runs, over {MOST_RUNS:,}. Sweep less.")
         return list(variants.values())
 
     def _variant(
-        self, name: str, preset: str, changes: dict[str, Any], point: dict[str, Any], where: str
+        self,
+        name: str,
+        preset: str,
+        changes: dict[str, Any],
+        point: dict[str, Any],
+        where: str,
+        task: Task | None,
     ) -> Variant:
         of_split = {
             key: value for key, value in point.items() if normalise_key(key).startswith("split.")
         }
         of_method = {key: value for key, value in point.items() if key not in of_split}
-        method = build_method(preset, changes, of_method, where=where)
+        method = build_method(preset, changes, of_method, where=where, task=task)
         swept = {match(key.partition(".")[2], Split.model_fields): v for key, v in of_split.items()}
         given = self.split.model_dump(exclude_unset=True) | swept
         split = validated(Study, {"images": self.images, "split": given}).split

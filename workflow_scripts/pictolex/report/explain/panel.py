@@ -26,6 +26,12 @@ class Panel:
         self.scale: tuple[float, float] | None = None
         """The values at the two ends of its colour bar, if it has one."""
 
+    def show(self, image: Image.Image, room: int = 0) -> None:
+        """Replace the grey copy, and leave some white rows below it to draw on."""
+        self.picture = Image.new("RGB", (SIDE, image.height + room), "white")
+        self.picture.paste(image)
+        self.pen = ImageDraw.Draw(self.picture, "RGBA")
+
     def line(self, points: np.ndarray, colour: Any, width: int = 1) -> None:
         """Join (n, 2) points."""
         self.pen.line((points + 0.5).ravel().tolist(), colour, width)

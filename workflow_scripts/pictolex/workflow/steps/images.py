@@ -47,6 +47,7 @@ class Catalogue(Step):
     """A digest of the images' contents, names and labels."""
     listing: Listing
     near_copies: bool
+    has_keywords: bool = False
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -65,7 +66,13 @@ class Catalogue(Step):
             for image, problem, *found in zip(*shard.load().columns.values(), strict=True):
                 examined[image] = problem or Examined(*found)
         files = self.listing.open(context.root)
-        columns = build_catalogue(*files.rows, examined, files.read, near_copies=self.near_copies)
+        columns = build_catalogue(
+            *files.rows,
+            examined,
+            files.read,
+            near_copies=self.near_copies,
+            has_keywords=self.has_keywords,
+        )
         context.write(Table(columns, {"tally": _tally(columns)}))
 
 

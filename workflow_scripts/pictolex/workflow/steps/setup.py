@@ -45,6 +45,10 @@ class MakeDataset(Step):
                 from pictolex.data.demo import draw_demo
 
                 draw_demo(folder)
+            elif self.name == "demo-keywords":
+                from pictolex.data.demo_keywords import draw_keyword_demo
+
+                draw_keyword_demo(folder)
             else:
                 from pictolex.data.download import fetch_caltech101
 

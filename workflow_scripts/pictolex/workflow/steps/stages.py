@@ -157,6 +157,9 @@ class Index(Step):
     split: Output
     listing: Listing
     encodings: Encodings
+    classifier: Classifier | None = None
+    """With it and its `tables`, each image's `scores` are kept too."""
+    tables: dict[str, Output] = field(default_factory=dict)
 
     def run(self, context: "Context") -> None:
         from pictolex import parquet
@@ -167,11 +170,13 @@ class Index(Step):
         read = self.encodings.open(self.listing.open(context.root).load)
         records = context.progress(read(list(split["sha256"])), len(split["path"]))
         notes = {"sketch_length": sketcher.length, "blank": 0}
+        score = self.classifier and self.classifier.prepare(loaded(self.tables), blocks)
 
         def rows() -> Iterator[Record]:
             for record, path, label in zip(records, split["path"], split["label"], strict=True):
                 notes["blank"] += is_blank(record, blocks)
-                yield {"sha256": record["sha256"], "path": path, "label": label} | sketcher(record)
+                row = {"sha256": record["sha256"], "path": path, "label": label} | sketcher(record)
+                yield row | ({"scores": score([record])[0]} if score else {})
 
         context.write_parts(parquet.in_groups(rows()), lambda: notes)
 
