@@ -45,6 +45,14 @@ use rule step as search_index with:
     threads: 1
 
 
+# The patches that a model keeps for `pictolex words`, from any rule before the classifier's.
+use rule step as word_examples with:
+    output:
+        flow.writes("word_examples"),
+    group:
+        "run"
+
+
 # How a model tells that an image is like none of its classes.
 use rule step as novelty with:
     input:
@@ -120,10 +128,10 @@ use rule step as scores with:
     threads: 1
 
 
-# One page on the whole study, from the results of every rule above.
+# One page on the whole study, with its charts and tables as files, from the results of every rule above.
 use rule step as report with:
     output:
-        flow.writes("report", ".html"),
+        flow.writes("report"),
     group:
         "results"
 

@@ -123,5 +123,5 @@ def test_retraining_leaves_no_old_table_and_keeps_the_users_files(project):
     train(project, methods={"own": QUICK})
     assert {file.stem for file in folder.iterdir()} == {
         *("model", "vocabulary", "pouch_vocabulary", "training", "search_index", "novelty"),
-        *("topics-mine", "old-idf"),
+        *("word_examples", "topics-mine", "old-idf"),
     }

@@ -24,12 +24,13 @@ from pictolex.models.fitting import (
 )
 from pictolex.models.locator import LOCATOR, patch_reader
 from pictolex.models.stored import Output, Shards
-from pictolex.report.results import RunResults, VariantResults, on_side
+from pictolex.report.results import RunResults, VariantResults, on_side, with_words
 from pictolex.workflow import results
 from pictolex.workflow.inventory import Inventory
 from pictolex.workflow.jobs import Jobs, Step
 from pictolex.workflow.launching import Launch
 from pictolex.workflow.steps.audit import PublishAudit, Suspects, SuspectsPage, check_audit_files
+from pictolex.workflow.steps.examples import WordExamples
 from pictolex.workflow.steps.images import Catalogue, Examine
 from pictolex.workflow.steps.keywords import LearnLocator
 from pictolex.workflow.steps.publish import Publish, PublishModels, SavedModel
@@ -212,6 +213,9 @@ class Plan:
             tables[LOCATOR] = self.add(LOCATOR, step)
         if self.task.flags_novelty:
             tables["novelty"] = self.add("novelty", LearnNovelty(self.task, *encoded))
+        if chains := with_words(fit.chains):
+            examples = WordExamples(self.task, split, self.images, self.inventory.listing, chains)
+            tables["word_examples"] = self.add("word_examples", examples)
         return SavedModel(variant.folder, variant.method.model_dump(mode="json"), split, tables)
 
     def _fitted_split(self, variant: Variant) -> Output | None:
