@@ -73,6 +73,14 @@ use rule step as locator with:
         "run"
 
 
+# Some test images, each divided among its keywords, from all of a run's tables.
+use rule step as divided with:
+    output:
+        flow.writes("divided"),
+    group:
+        "run"
+
+
 # Rank every image by how likely its label is, from fits that did not see it.
 use rule step as suspects with:
     input:

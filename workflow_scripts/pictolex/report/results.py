@@ -32,6 +32,8 @@ class VariantResults(NamedTuple):
     """Every file that led to its predictions."""
     chain: Chain
     """The main branch of its first run."""
+    divided: Output | None = None
+    """With keywords: some images as the first run of its method divides them."""
 
 
 class Tested(NamedTuple):

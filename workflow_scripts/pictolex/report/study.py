@@ -141,6 +141,7 @@ def _details(task: Task, method: dict[str, Any], load: Load, pixels: float) -> d
     return {
         "gallery": gallery(method["chain"], training_side(first.split, task), load, pixels),
         "chosen": fitted["chosen"] if fitted.get("tried") else None,
+        "divided": method["divided"] and method["divided"].notes()["rows"],
         "remarks": remarks,
         "seconds": seconds,
     }

@@ -63,7 +63,7 @@ class Survey:
 
     def __init__(self, chain: Chain, training: Training, load: Load, pixels: float) -> None:
         self._features, self._load, self.classes = chain.extractor, load, training.classes
-        shown = np.unique(training.strata)[:MOST_CLASSES]
+        shown = np.intersect1d(training.strata, range(len(self.classes)))[:MOST_CLASSES]
         decodable = max(1, int(_PIXEL_BUDGET / pixels / len(shown)))
         each = min(1200 // len(shown), 100)
         if self._features.streamed:  # Its words are not stored, so each image costs a pass.

@@ -32,7 +32,7 @@ from pictolex.workflow.launching import Launch
 from pictolex.workflow.steps.audit import PublishAudit, Suspects, SuspectsPage, check_audit_files
 from pictolex.workflow.steps.examples import WordExamples
 from pictolex.workflow.steps.images import Catalogue, Examine
-from pictolex.workflow.steps.keywords import LearnLocator
+from pictolex.workflow.steps.keywords import DivideImages, LearnLocator
 from pictolex.workflow.steps.publish import Publish, PublishModels, SavedModel
 from pictolex.workflow.steps.report import Report
 from pictolex.workflow.steps.scores import AllPredictions, AllSplits, Scores
@@ -165,19 +165,36 @@ class Plan:
 
     @cached_property
     def _variants(self) -> tuple[VariantResults, ...]:
-        by_variant = defaultdict(list)
+        by_variant, divided = defaultdict(list), {}
         for run in self.runs:
             by_variant[run.variant.folder].append(run)
+            if self.task.has_keywords and run.variant.name not in divided:
+                divided[run.variant.name] = self._divided(run)
         return tuple(
             VariantResults(
                 {"split": variant.split.model_dump(), **variant.method.model_dump(mode="json")},
                 tuple(run.results for run in runs),
                 self.jobs.with_ancestors(run.last for run in runs),
                 runs[0].fit.chains[""],
+                divided.get(variant.name),
             )
             for runs in by_variant.values()
             for variant in [runs[0].variant]
         )
+
+    def _divided(self, run: Run) -> Output | None:
+        """Without words, a map takes dozens of passes, so the report shows none."""
+        if not with_words(run.fit.chains):
+            return None
+        method, listing = run.variant.method, self.inventory.listing
+        tables: Any = method.model_tables_of(run.fit) | self._locator(run.fit, run.split)
+        return self.add("divided", DivideImages(self.task, method, run.split, listing, tables))
+
+    def _locator(self, fit: Fit, split: Output) -> dict[str, Output]:
+        if not (patches := patch_reader(self.task, fit.chains[""])):
+            return {}
+        step = LearnLocator(self.task, split, self.inventory.listing, patches)
+        return {LOCATOR: self.add(LOCATOR, step)}
 
     def _tested(self, variant: Variant, repeat: int) -> Run:
         split = self._split(variant, repeat)
@@ -208,9 +225,7 @@ class Plan:
         if self.task.has_keywords:
             index = Index(*encoded, variant.method.classifier, fit.classifier)
         tables["search_index"] = self.add("search_index", index)
-        if patches := patch_reader(self.task, fit.chains[""]):
-            step = LearnLocator(self.task, split, self.inventory.listing, patches)
-            tables[LOCATOR] = self.add(LOCATOR, step)
+        tables |= self._locator(fit, split)
         if self.task.flags_novelty:
             tables["novelty"] = self.add("novelty", LearnNovelty(self.task, *encoded))
         if chains := with_words(fit.chains):

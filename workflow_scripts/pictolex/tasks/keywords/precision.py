@@ -63,6 +63,14 @@ def average_precisions(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.array(list(map(average_precision, truth.T, scores.T)))
 
 
+def precision_at(recalls: np.ndarray, truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """One keyword's precision at the highest threshold that reaches each of some recalls."""
+    own, every = np.sort(scores[truth]), np.sort(scores)
+    thresholds = own[-np.maximum(np.ceil(recalls * len(own) - 1e-9), 1).astype(int)]
+    hits, given = (len(some) - np.searchsorted(some, thresholds) for some in (own, every))
+    return hits / given
+
+
 def chance_precision(having: np.ndarray, images: int) -> np.ndarray:
     """The expected average precision of a random order, a little above each keyword's share."""
     others = (having - 1) / max(images - 1, 1)
