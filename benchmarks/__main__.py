@@ -14,6 +14,8 @@ BENCHMARKS = {
     "regions": "side_by_side",
     "script": "side_by_side",
     "network": "network",
+    "keywords": "keywords",
+    "keywords_speed": "keywords",
     "presets": "studies",
     "pipeline": "studies",
     "scale": "studies",

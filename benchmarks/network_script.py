@@ -29,12 +29,18 @@ def embed(network: torch.nn.Module, file: Path) -> np.ndarray:
     return torch.cat([tokens[0], tokens[1:].mean(0)]).numpy()
 
 
-if __name__ == "__main__":
-    table, folder = pd.read_csv(sys.argv[1]), Path(sys.argv[1]).parent
+def embed_table(file: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    """A table, and a vector for each of its images."""
+    table, folder = pd.read_csv(file), file.parent
     network = AutoModel.from_pretrained("facebook/dinov2-small").eval()
     torch.set_num_threads(1)  # An image for each core is quicker than batches on both.
     with ThreadPoolExecutor(2) as pool:
         vectors = np.array(list(pool.map(lambda path: embed(network, folder / path), table.path)))
+    return table, vectors
+
+
+if __name__ == "__main__":
+    table, vectors = embed_table(Path(sys.argv[1]))
     train = table.split == "train"
     regression = LogisticRegression(C=0.1, class_weight="balanced", max_iter=300)
     model = make_pipeline(StandardScaler(), regression).fit(vectors[train], table.label[train])

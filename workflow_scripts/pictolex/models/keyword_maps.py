@@ -29,12 +29,12 @@ class KeywordMaps:
     def __call__(self, picture: Picture) -> np.ndarray:
         """(keywords, rows, columns) shares of each place."""
         model = self._model
-        scores = model.predictor.score([model.encode(picture)])
+        probabilities = model.probabilities(model.predictor.score([model.encode(picture)]))[0]
         if self._locator and self._describe:
             log_odds = patch_log_odds(self._locator, self._describe({"image": picture}))
         else:
-            log_odds = evidence_log_odds(model.evidence(picture))
-        return divide(log_odds, model.probabilities(scores)[0], model.pixels(picture))
+            log_odds = evidence_log_odds(model.evidence(picture), probabilities)
+        return divide(log_odds, probabilities, model.pixels(picture))
 
 
 def _finer_patches(model: "Model") -> Transform | None:

@@ -14,7 +14,7 @@ MAP_SIDE = 128
 _LIKELY = 0.1  # From this probability on, a keyword is not held back at all.
 _REACHES, _STEPS = (1, 2, 4, 8), 10
 _CONTRAST, _NOISE = 0.25, 0.3  # A share of the local contrast, and a difference in CIELAB.
-_EVIDENCE_BLUR, _EVIDENCE_SHARPNESS = 1.5, 1.0
+_EVIDENCE_BLUR = 3.0
 _NEGLIGIBLE = 1e-3
 
 
@@ -37,14 +37,15 @@ def divide(log_odds: np.ndarray, probabilities: np.ndarray, pixels: np.ndarray) 
     return shares
 
 
-def evidence_log_odds(evidence: np.ndarray) -> np.ndarray:
+def evidence_log_odds(evidence: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     """From each place's (keywords, rows, columns) share of a classifier's scores.
 
-    Those shares have no scale that a place could be judged by, so they are measured against their
-    own spread in the image.
+    Each keyword's shares are measured against their own spread in the image. That says nothing of
+    whether it is there at all, so the whole image's probability counts in full.
     """
     smooth = np.stack([cv2.GaussianBlur(own, (0, 0), _EVIDENCE_BLUR) for own in evidence])
-    return _EVIDENCE_SHARPNESS * (smooth / (np.sqrt(np.mean(np.square(smooth))) + 1e-30) - 1)
+    spreads = np.sqrt(np.square(smooth).mean((1, 2), keepdims=True)) + 1e-30
+    return smooth / spreads - 1 + np.log(probabilities.clip(_LIKELY))[:, None, None]
 
 
 def along_edges(maps: np.ndarray, pixels: np.ndarray) -> np.ndarray:
