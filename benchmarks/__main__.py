@@ -16,6 +16,7 @@ BENCHMARKS = {
     "network": "network",
     "keywords": "keywords",
     "keywords_speed": "keywords",
+    "acting": "acting",
     "presets": "studies",
     "pipeline": "studies",
     "scale": "studies",
