@@ -117,7 +117,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     # What `deep` stands for where images have keywords.
     "peaks": {
         **_DEEP,
-        "features": {"kind": "network", "blocks": [-4, -1]},
+        "features": {"kind": "network", "side": 168, "blocks": [-4, -1]},
         "vocabulary": {"size": 512, "sample": 30_000, "iterations": 6},
         "encoding": {"kind": "peaks"},
         "join": {"embedding": _DEEP["join"]["embedding"]},
