@@ -36,6 +36,7 @@ CASES = {
     "phrases": ("phrases", {"vocabulary": 16, "join": False}),
     "fisher": ("fisher", {"vocabulary": {"size": 4, "sample": 2000}, "join": False}),
     "network": ("deep", {"features": {"model": "edges.onnx"}, "join": {"middle": False}}),
+    "peaks": ("peaks", {"features": {"model": "edges.onnx"}, "vocabulary": 32, "join": False}),
     "rotate": ("pyramid", {"rotate": True, "vocabulary": 16, "pouches": 8, "join": False}),
     "function": ("bow", {"features": FUNCTION, "vocabulary": 40}),
     "file": ("embedding", {"features": {"kind": "file", "path": "vectors.parquet"}}),
