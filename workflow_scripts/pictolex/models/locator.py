@@ -48,8 +48,7 @@ def patch_log_odds(locator: Table, record: Record) -> np.ndarray:
 
     grid = _grid(record) - np.array(locator.notes["mean"], np.float32)
     vectors = patches.with_neighbours(patches.patch_vectors(grid.reshape(-1, grid.shape[2])))
-    scores = (locator.columns["weights"] @ vectors.T).reshape(-1, *grid.shape[:2])
-    return patches.SHARPNESS * (scores - patches.NO_KEYWORD)
+    return (locator.columns["weights"] @ vectors.T).reshape(-1, *grid.shape[:2])
 
 
 def _grid(record: Record) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Learning which patches show each keyword, from the keywords of whole images alone.
 
-A patch's score for a keyword is linear in its descriptor: near 1 on the keyword and 0 off it.
+The log-odds that a patch shows a keyword, and not none, are linear in its descriptor.
 
 1. Multiple-instance learning finds a start. For each keyword, a ridge regression predicts it from
    the mean of each image's best patches, of which there are half as many in each round.
@@ -16,13 +16,10 @@ import numpy as np
 from pictolex.compute.threads import in_parallel, spans
 
 f32 = np.float32
-SHARPNESS = 10.0
-"""Log-odds for each unit of score."""
-NO_KEYWORD = 0.2
-"""The score that a keyword must beat."""
 _CONTEXT, _BIAS, _LIKENESS = 0.5, 0.3, 10.0
 _START_ROUNDS, _FEWEST, _START_RIDGE, _START_SHARPNESS, _START_LEVEL = 5, 1 / 12, 0.03, 3.0, 0.5
-_ROUNDS, _RIDGE, _CLAIMED, _BALANCING_STEPS = 6, 0.1, 0.5, 8
+_ROUNDS, _RIDGE, _SHARPNESS, _WEIGHT_OF_NONE = 6, 0.1, 10.0, 0.75
+_CLAIMED, _BALANCING_STEPS = 0.5, 8
 _KEYWORDS_AT_ONCE = 16
 
 
@@ -48,14 +45,14 @@ def fit_patch_weights(vectors: np.ndarray, truth: np.ndarray) -> np.ndarray:
     batches = (truth[:, span] for span in spans(truth.shape[1], _KEYWORDS_AT_ONCE))
     weights = np.hstack(list(in_parallel(lambda own: _from_best_patches(vectors, own), batches)))
     smooth, present = list(map(with_neighbours, vectors)), list(map(np.flatnonzero, truth))
-    sharpness, level = _START_SHARPNESS, _START_LEVEL
+    weights[-1] -= _START_LEVEL / _BIAS
+    weights *= _START_SHARPNESS
     for _ in range(_ROUNDS):
         shares = [
-            _shares(sharpness * (own @ weights[:, keywords] - level))
+            _shares(own @ weights[:, keywords])
             for own, keywords in zip(smooth, present, strict=True)
         ]
-        weights = _from_shares(vectors, present, shares, truth.shape[1])
-        sharpness, level = SHARPNESS, NO_KEYWORD
+        weights = _against_none(_from_shares(vectors, present, shares, truth.shape[1]))
     return weights
 
 
@@ -114,6 +111,16 @@ def _from_shares(
         products[:, keywords] += own.T @ (cost[:, None] * share)
     rooted = (vectors * np.sqrt(costs)[..., None]).reshape(-1, length)
     return _ridge(rooted.T @ rooted, products, _RIDGE * images)
+
+
+def _against_none(weights: np.ndarray) -> np.ndarray:
+    """From weights that predict shares to those of log-odds. "None" has what the keywords leave.
+
+    Against a fixed level instead, the commonest keyword would take over a plain background.
+    """
+    none = -weights.sum(1, keepdims=True)
+    none[-1] += 1 / _BIAS
+    return _SHARPNESS * (weights - _WEIGHT_OF_NONE * none)
 
 
 def _ridge(gram: np.ndarray, products: np.ndarray, penalty: float) -> np.ndarray:
