@@ -27,7 +27,7 @@ _METRICS = ["mean_average_precision", "micro_f1", "macro_f1"]
 
 
 def keywords(data: Path, workspace: Workspace) -> Tables:
-    """Each method's scores and maps, and its precision if the training keywords are shuffled."""
+    """Each method's scores and maps, and its precision if the keywords are shuffled."""
     table, rows = data / "msrc/labels.csv", []
     shuffled = _shuffled(table, workspace.folder / "shuffled.csv")
     for name, (title, changes) in METHODS.items():
@@ -43,7 +43,7 @@ def keywords(data: Path, workspace: Workspace) -> Tables:
     chance = f"{100 * read_notes(workspace.out / 'scores.parquet')['summary'][0]['guessing']:.1f}"
     header = ["", "mean average precision", "micro F1", "macro F1", "maps: pixels right"]
     header += ["maps: mean over keywords", "mean average precision, shuffled"]
-    yield "keywords", markdown(header, [*rows, ["Guessing", chance, "", "", "", "", chance]])
+    yield "keywords", markdown(header, [*rows, ["Guessing", *[""] * 5, chance]])
 
 
 def keywords_speed(data: Path, workspace: Workspace) -> Tables:
@@ -86,9 +86,8 @@ def _scores(workspace: Workspace) -> list[float]:
 
 
 def _shuffled(source: Path, target: Path) -> Path:
-    """A table whose training images have each other's keywords."""
+    """A table whose images have each other's keywords."""
     table = pd.read_csv(source)
-    train = table.split == "train"
-    table.loc[train, "labels"] = np.random.default_rng(0).permutation(table.labels[train])
+    table["labels"] = np.random.default_rng(0).permutation(table.labels)
     table.assign(path=[source.parent / path for path in table.path]).to_csv(target, index=False)
     return target

@@ -76,7 +76,7 @@ def test_every_form_gives_the_same(folder, form):
     FORMS[form].to_parquet(folder / "a.parquet", index=False)
     for name in ("a.csv", "b.csv", "a.xlsx", "a.parquet"):
         assert read(folder / name) == EXPECTED
-    remark = find_images(folder / "a.csv").remarks[0]
+    remark = " ".join(find_images(folder / "a.csv").remarks)
     assert "up to 3 for one image, and none for 1." in remark
     line = re.search("`(columns: .*)`", remark)[1]
     columns = yaml.load(line, yaml.BaseLoader)["columns"]
@@ -123,7 +123,7 @@ def test_a_label_column_holds_classes_unless_the_task_says_otherwise(folder):
 
 def test_one_keyword_each_may_be_classes(folder):
     listed(lambda own: (own or ["dog"])[0]).to_csv(file := folder / "a.csv")
-    assert "`task: classification`" in find_images(file).remarks[0]
+    assert "`task: classification`" in find_images(file).remarks[1]
     found = find_images(file, task="classification")
     assert (found.has_keywords, found.entries[3].label) == (False, "sea gull")
 

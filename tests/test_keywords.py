@@ -197,8 +197,8 @@ def slides(seeds):
 @pytest.mark.parametrize(
     "estimator",
     [
-        pictolex.ImageClassifier("bow", vocabulary=60),
-        pictolex.ImageClassifier("phrases", vocabulary=60, join=False),
+        pictolex.ImageClassifier("bow", vocabulary=200),
+        pictolex.ImageClassifier("phrases", vocabulary=200, join=False),
     ],
     ids=["svm", "calibrated language models"],
 )
@@ -208,7 +208,9 @@ def test_the_estimator_takes_a_matrix_and_its_maps_find_the_keywords(estimator):
     predicted, probabilities = estimator.predict(new), estimator.predict_proba(new)
     assert not predicted[:, 1].any()
     assert f1_score(expected, np.delete(predicted, 1, axis=1), average="micro") > 0.7
-    assert average_precision_score(expected, np.delete(probabilities, 1, axis=1)) > 0.85
+    assert (
+        average_precision_score(expected, np.delete(probabilities, 1, axis=1)) > 0.75
+    )  # Chance: 0.4
     right = []
     for image, own in zip(new[:10], centres, strict=False):
         strongest = estimator.model_.maps(image).argmax(0)

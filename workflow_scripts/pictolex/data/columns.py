@@ -53,6 +53,23 @@ class Layout(NamedTuple):
         rows = (cells for _, cells in self.body if cells != self.header)
         return [cells[place] for cells in rows if any(cells[place : place + 1])]
 
+    @property
+    def keys(self) -> list[str]:
+        """Each column's name without letter case and separators, or "" if it has none."""
+        return [normalise_key(name) for name in self.header] or [""] * len(self.names)
+
+    def unused(self) -> list[int]:
+        """The columns that have no role yet."""
+        return sorted({*range(len(self.names))} - {*self.places.values(), *self.flags})
+
+    def free(self) -> list[int]:
+        """Those of them that are not empty."""
+        return list(filter(self.column, self.unused()))
+
+    def with_place(self, role: str, place: int) -> "Layout":
+        """The layout with a role given to one more column."""
+        return self._replace(places={**self.places, role: place})
+
     def setting(self) -> str:
         """The line of a study file that asks for these columns."""
         names = [_quoted(name) for name in self.names]
@@ -100,7 +117,13 @@ def find_layout(
                 )
             if not layout.body:
                 raise InputError(f"{table} has no rows below its header. List the images there.")
-            return _with_places(table, layout, names_file, given, wants_keywords)
+            layout = _with_named_places(table, layout, given, wants_keywords)
+            layout = _with_paths_and_sides(table, layout, names_file)
+            if not layout.flags and "label" not in layout.places:
+                layout = _with_labels(table, layout, wants_keywords)
+            if layout.flags or given.keys() & {"label", "labels"}:
+                return layout
+            return layout._replace(has_lists=_holds_lists(layout, layout.places["label"]))
     first = [cells for grid in grids[:1] for _, cells in grid.head()[:1]]
     if not first:
         raise InputError(f"{table} is empty. List each image's path and label in it.")
@@ -156,87 +179,87 @@ def _by_content(grid: Grid, is_file: Callable[[str], bool]) -> Layout | None:
     return Layout(grid, above if sum(map(bool, above)) > 1 else [], head[start:])
 
 
-def _with_places(
-    table: Path,
-    layout: Layout,
-    names_file: Callable[[str], bool],
-    given: Given,
-    wants_keywords: bool,
-) -> Layout:
-    keys = [normalise_key(name) for name in layout.header] or [""] * len(layout.names)
+def _with_named_places(table: Path, layout: Layout, given: Given, wants_keywords: bool) -> Layout:
+    """With the columns that are `given`, and those that have a role's own name."""
     places = {role: _given_place(table, layout, given[role]) for role in ROLES if role in given}
-    listed = [_given_place(table, layout, name) for name in given.get("labels", ())]
+    listed = tuple(_given_place(table, layout, name) for name in given.get("labels", ()))
     if len({*places.values(), *listed}) < len(places) + len(listed):
         raise InputError("`columns` names one column twice. Give each a column of its own.")
     if listed and "label" in places:
         raise InputError("`columns` has both `label` and `labels`. Keep one.")
-
-    def unused() -> list[int]:
-        return [n for n in range(len(keys)) if n not in (*places.values(), *listed)]
-
-    def free() -> list[int]:
-        return list(filter(layout.column, unused()))
-
-    exact = ["label", "labels"][:: -1 if wants_keywords else 1]
-    for name in ("path", "split", "group", *exact * (not listed)):
+    layout, keys = layout._replace(places=places, flags=listed), layout.keys
+    if len(listed) == 1 and not (layout.column(listed[0]) and _are_flags(layout, listed[0])):
+        layout = layout._replace(flags=(), has_lists=True).with_place("label", listed[0])
+    labels = ["labels", "label"] if wants_keywords else ["label", "labels"]
+    for name in ("path", "split", "group", *([] if listed else labels)):
         role = name.removesuffix("s")
-        if role not in places and name in keys and keys.index(name) in unused():
+        if role not in layout.places and name in keys and keys.index(name) in layout.unused():
             if keys.count(name) > 1:
                 raise InputError(f"{table} has more than one column named {name}. Keep one.")
-            places[role] = keys.index(name)
-
-    def choose(role: str, options: list[int]) -> None:
-        if len(options) > 1:
-            example = layout._replace(places={**places, role: options[0]}).setting()
-            if role == "label" and flags[1:]:
-                both = layout._replace(places=places, flags=tuple(flags)).setting()
-                example += f", or for a keyword in each column, {both}"
-            raise InputError(
-                f"{table}: the {role}s could be in any of the columns "
-                f"{format_list((layout.names[n] for n in options), 10)}. Say which in a study "
-                f"file, as in {example}."
-            )
-        if not options:
-            raise InputError(
-                f"{table} has no column with {role}s. Its columns are "
-                f"{format_list(layout.names, 10)}. Add one, or fill it in."
-            )
-        places[role] = options[0]
-
-    is_plain = places.keys() >= {"path", "label"} and keys[places["path"]] == "path"
-    if "path" not in places:
-        choose("path", _path_options(layout, keys, free(), names_file))
-    if "split" not in places and not is_plain:
-        sides = [n for n in free() if all(map(role_of, set(layout.column(n))))]
-        places |= {"split": sides[0]} if len(sides) == 1 else {}
-    if listed[1:] or (listed and _are_flags(layout, keys, listed[0])):
-        return layout._replace(places=places, flags=tuple(listed))
-    if listed:
-        places["label"] = listed[0]
-    if "label" not in places:
-        patterns = [_LABEL_NAME, KEYWORDS_NAME][:: -1 if wants_keywords else 1]
-        usual = [[n for n in _like(pattern, keys) if n in free()] for pattern in patterns]
-        others = [n for n in free() if not _is_index(layout, keys[n], n)]
-        likely = [n for n in others if n not in _like(_NOTE_NAME, keys)]
-        flags = [n for n in unused() if _are_flags(layout, keys, n)]
-        filled, rivals = len({*flags} & {*likely}), len({*likely} - {*flags})
-        if not any(usual) and filled > (0 if wants_keywords else 1 + rivals):
-            return layout._replace(places=places, flags=tuple(flags))
-        choose("label", usual[0] or usual[1] or likely or others)
-    cells = layout.column(places["label"])
-    is_named = bool(KEYWORDS_NAME.fullmatch(keys[places["label"]]))
-    # `label` means one class, whatever it holds.
-    is_single = "label" in given or keys[places["label"]] == "label"
-    has_lists = bool(listed) or (not is_single and (is_named or all(map(is_list, cells or [""]))))
-    return layout._replace(places=places, has_lists=has_lists)
+            layout = layout.with_place(role, keys.index(name))
+    return layout
 
 
-def _are_flags(layout: Layout, keys: list[str], place: int) -> bool:
+def _with_paths_and_sides(table: Path, layout: Layout, names_file: Callable[[str], bool]) -> Layout:
+    if layout.places.keys() >= {"path", "label"} and layout.keys[layout.places["path"]] == "path":
+        return layout
+    if "path" not in layout.places:
+        layout = _choose(table, layout, "path", _path_options(layout, names_file))
+    sides = [n for n in layout.free() if all(map(role_of, set(layout.column(n))))]
+    if "split" not in layout.places and len(sides) == 1:
+        layout = layout.with_place("split", sides[0])
+    return layout
+
+
+def _with_labels(table: Path, layout: Layout, wants_keywords: bool) -> Layout:
+    """By the usual names, else as a column for each keyword, else as the only column left."""
+    keys, free = layout.keys, layout.free()
+    classes = [n for n in _like(_LABEL_NAME, keys) if n in free]
+    # The first rows may all be images with no keyword.
+    lists = [n for n in _like(KEYWORDS_NAME, keys) if n in (free or layout.unused())]
+    if usual := (lists or classes) if wants_keywords else (classes or lists):
+        return _choose(table, layout, "label", usual)
+    others = [n for n in free if not _is_index(layout, keys[n], n)]
+    likely = [n for n in others if n not in _like(_NOTE_NAME, keys)]
+    wide = layout._replace(flags=tuple(n for n in layout.unused() if _are_flags(layout, n)))
+    filled, rivals = len({*likely} & {*wide.flags}), len({*likely} - {*wide.flags})
+    if filled > (0 if wants_keywords else 1 + rivals):
+        return wide
+    otherwise = f", or for a keyword in each column, {wide.setting()}" if filled > 1 else ""
+    return _choose(table, layout, "label", likely or others, otherwise)
+
+
+def _choose(
+    table: Path, layout: Layout, role: str, options: list[int], otherwise: str = ""
+) -> Layout:
+    """With the only one of the `options` in a role."""
+    if len(options) > 1:
+        raise InputError(
+            f"{table}: the {role}s could be in any of the columns "
+            f"{format_list((layout.names[n] for n in options), 10)}. Say which in a study "
+            f"file, as in {layout.with_place(role, options[0]).setting()}{otherwise}."
+        )
+    if not options:
+        raise InputError(
+            f"{table} has no column with {role}s. Its columns are "
+            f"{format_list(layout.names, 10)}. Add one, or fill it in."
+        )
+    return layout.with_place(role, options[0])
+
+
+def _holds_lists(layout: Layout, place: int) -> bool:
+    """A column named `label` means one class, whatever it holds."""
+    key, cells = layout.keys[place], layout.column(place)
+    are_lists = bool(cells) and all(map(is_list, cells))
+    return bool(KEYWORDS_NAME.fullmatch(key)) or (are_lists and key != "label")
+
+
+def _are_flags(layout: Layout, place: int) -> bool:
     """Whether a column says, with 0 and 1 or the like, which images have the keyword above it."""
     names = (_INDEX_NAME, _NOTE_NAME, _LABEL_NAME, KEYWORDS_NAME)
     is_flag = [flag_spelling(cell) in FLAGS for cell in layout.column(place)]
-    is_keyword = not any(pattern.fullmatch(keys[place]) for pattern in names)
-    return is_keyword and sum(is_flag) >= _MOSTLY * len(is_flag)
+    key = normalise_key(layout.header[place]) if layout.header else ""
+    return not any(own.fullmatch(key) for own in names) and sum(is_flag) >= _MOSTLY * len(is_flag)
 
 
 def _given_place(table: Path, layout: Layout, name: str) -> int:
@@ -250,10 +273,9 @@ def _given_place(table: Path, layout: Layout, name: str) -> int:
     raise InputError(f"{table} has no column {name!r}. {suggest(name, layout.names)}")
 
 
-def _path_options(
-    layout: Layout, keys: list[str], options: list[int], names_file: Callable[[str], bool]
-) -> list[int]:
+def _path_options(layout: Layout, names_file: Callable[[str], bool]) -> list[int]:
     """Each test narrows the choice, unless no column passes it."""
+    keys, options = layout.keys, layout.free()
     tests: list[Callable[[int], bool]] = [
         lambda n: any(map(is_image_name, layout.column(n))),
         lambda n: any(map(names_file, layout.column(n))),

@@ -55,19 +55,7 @@ def read_table(
     else:
         located = locator.search(listed, wanted)
     kept = [(number, entry) for (number, _), entry in zip(rows, located, strict=True) if entry]
-    by_image = defaultdict(list)
-    for row in kept:
-        by_image[row[1].file or row[1].path].append(row)
-    several = sum(len({e.label for _, e in own} - {""}) > 1 for own in by_image.values() if own[1:])
-    is_long = are_many(several, len(by_image))
-    has_keywords = (
-        bool(layout.flags or layout.has_lists or is_long) if keywords is None else keywords
-    )
-    if has_keywords:
-        kept = _with_keywords(table, list(by_image.values()), _splitter(layout, kept, is_long))
-    elif layout.has_lists:
-        split = _splitter(layout, kept, is_long=True)
-        kept = [(n, entry._replace(label=join_keywords(split(entry.label)))) for n, entry in kept]
+    kept, has_keywords, on_keywords = _settle_keywords(table, layout, kept, keywords)
     needed = () if has_keywords else classes
     entries = list(dict.fromkeys(_checked(table, kept, needed, locator.folder)))
 
@@ -78,13 +66,28 @@ def read_table(
         folders = sorted({folder_of(entry.path) for entry in entries if entry.file})
         shown = (Path(image_folder or "", own) for own in folders)
         remark += f", and found its files by name in {format_list((f'{own}/' for own in shown), 3)}"
-    remarks = [f"{remark}."]
-    if has_keywords:
-        remarks[0] += f" {_keyword_form(layout, entries, is_long)}"
-    elif keywords is None and (several or look_like_keywords({entry.label for entry in entries})):
+    return Found(entries, [f"{remark}.", *on_keywords], has_keywords)
+
+
+def _settle_keywords(
+    table: Path, layout: Layout, rows: _Rows, keywords: bool | None
+) -> tuple[_Rows, bool, list[str]]:
+    """The rows with their final labels, whether those are keywords, and any remark on that."""
+    by_image = defaultdict(list)
+    for number, entry in rows:
+        by_image[entry.file or entry.path].append((number, entry))
+    several = sum(len({e.label for _, e in own} - {""}) > 1 for own in by_image.values() if own[1:])
+    is_long = are_many(several, len(by_image))
+    if keywords or (keywords is None and (layout.flags or layout.has_lists or is_long)):
+        rows = _with_keywords(table, list(by_image.values()), _splitter(layout, rows, is_long))
+        return rows, True, [_keyword_form(layout, [entry for _, entry in rows], is_long)]
+    if layout.has_lists:
+        split = _splitter(layout, rows, is_long=True)
+        rows = [(n, entry._replace(label=join_keywords(split(entry.label)))) for n, entry in rows]
+    if keywords is None and (several or look_like_keywords({entry.label for _, entry in rows})):
         sign = "Some images are listed under several labels" if several else "Some labels are lists"
-        remarks.append(f"{sign}. If the labels are keywords, set `task: multilabel`.")
-    return Found(entries, remarks, has_keywords)
+        return rows, False, [f"{sign}. If the labels are keywords, set `task: multilabel`."]
+    return rows, False, []
 
 
 def _keyword_form(layout: Layout, entries: list[Entry], is_long: bool) -> str:

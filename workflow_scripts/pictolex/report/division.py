@@ -57,12 +57,14 @@ def division_table(model: Model, tested: Columns, load: Load) -> Table:
         return {
             "path": tested["path"][at],
             "label": tested["label"][at],
-            "picture": data_url(Image.fromarray(np.hstack([plain, tinted]))),
+            "picture": data_url(
+                Image.fromarray(np.hstack([np.asarray(plain), np.asarray(tinted)]))
+            ),
             "key": [(model.classes[keyword], colour) for keyword, colour in colours.items()],
         }
 
     # One image of each combination of keywords, and those with several first. Hashes are random.
-    first = np.sort(np.unique(tested["label"], return_index=True)[1]).tolist()
-    chosen = sorted(first, key=lambda at: len(keywords_of(tested["label"][at])) < 2)[:_IMAGES]
-    rows = list(in_parallel(row, chosen))
+    examples = {label: at for at, label in enumerate(tested["label"])}
+    chosen = sorted(examples, key=lambda label: len(keywords_of(label)) < 2)[:_IMAGES]
+    rows = list(in_parallel(row, map(examples.__getitem__, chosen)))
     return Table({"path": [own["path"] for own in rows]}, {"rows": rows})

@@ -95,7 +95,8 @@ def _keyword_row(name: str, repeats: Sequence[Sequence[np.ndarray]]) -> dict[str
 
 def _mistakes(repeats: Sequence[Columns]) -> dict[str, dict[str, str]]:
     """By hash, the images whose wrong set of keywords was the likeliest."""
-    names, found = ("probability", "sha256", "path", "label", "predicted"), []
+    names = ("probability", "sha256", "path", "label", "predicted")
+    found: list[tuple[Any, ...]] = []
     for own in repeats:
         found += zip(*(own[name][own["label"] != own["predicted"]] for name in names), strict=True)
     mistakes: dict[str, dict[str, str]] = {}
