@@ -136,11 +136,9 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(images, classes) probabilities, calibrated on held-out training images."""
-        check_is_fitted(self)
-        probabilities = self.model_.predict_proba(X, self._threads())
-        return (
-            self._by_keyword(probabilities, 0) if self.model_.task.has_keywords else probabilities
-        )
+        scores, model = self._scores(X), self.model_
+        probabilities = model.probabilities(scores)
+        return self._by_keyword(probabilities, 0) if model.task.has_keywords else probabilities
 
     def _by_keyword(self, values: np.ndarray, unseen: float) -> np.ndarray:
         """With a column also for each keyword that no training image had."""
