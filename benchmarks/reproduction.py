@@ -194,7 +194,7 @@ def run_all(data: Path, results: Path) -> None:
     for study in sorted(set(STUDIES.glob("*.yaml")) - {STUDIES / "zhang-graz-01.yaml"}):
         folders = {study.stem: "caltech5" if "data/caltech5" in study.read_text() else "caltech101"}
         if study.stem == "learned-words":
-            folders = {f"{study.stem}-{name}": name for name in LEARNED_ON}
+            folders = {f"{study.stem}-{name}": f"splits/{name}.csv" for name in LEARNED_ON}
         for out, name in folders.items():
             cost = measure(
                 "pictolex", "run", data / name, "--config", study, "--out", results / out
@@ -206,7 +206,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=Path("results"))
     parser.add_argument(
-        "--run", type=Path, metavar="DATA", help="holds caltech101, caltech5 and plankton"
+        "--run", type=Path, metavar="DATA", help="see docs/benchmarks.md"
     )
     options = parser.parse_args()
     if options.run:

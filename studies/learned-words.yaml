@@ -1,7 +1,7 @@
 # Both papers' question, asked of a pretrained network's words: does their arrangement help?
-images: caltech101
+images: data/splits/caltech101.csv # and plankton.csv
 out: results/learned-words
-split: {train: 15, test: 15, repeats: 5}
+split: {repeats: 3}
 methods:
   bow: # 800 dimensions each, as in Zhang et al.
     features: network
