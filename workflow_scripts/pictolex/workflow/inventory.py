@@ -80,8 +80,10 @@ class Inventory:
     @cached_property
     def counts(self) -> dict[str, int]:
         """The number of files in each class."""
-        names = (self.task.classes([label]) for label in self.labels)
-        return dict(sorted(Counter(name for own in names for name in own).items()))
+        counts = Counter[str]()
+        for label, count in Counter(self.labels).items():
+            counts.update(dict.fromkeys(self.task.classes([label]), count))
+        return dict(sorted(counts.items()))
 
     @cached_property
     def pixel_range(self) -> PixelRange | None:

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pictolex.core.errors import MissingWeights
+from pictolex.core.errors import DamagedFile, MissingWeights
 from pictolex.core.provenance import digest
 from pictolex.core.stage import Asset, Whereabouts
 from pictolex.data.levels import PixelRange
@@ -243,9 +243,12 @@ class Plan:
         needed = (self.images, split, *fit.classifier.values())
         if not all(results.is_whole(output.path) for output in needed):
             return None
-        images = self.images.load().columns
+        try:
+            images, trained = self.images.load().columns, on_side(split.load(), "train")
+        except DamagedFile:  # The job that reads it will remove it.
+            return None
         wanted = set(images["sha256"][self.task.training_rows(images)])
-        return split if set(on_side(split.load(), "train")["sha256"]) == wanted else None
+        return split if set(trained["sha256"]) == wanted else None
 
     def _audit(self, signature: dict[str, Any]) -> PublishAudit:
         check_audit_files(self.jobs.root)
