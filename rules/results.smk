@@ -37,7 +37,7 @@ use rule step as prediction with:
 # What a model keeps of its training images for `pictolex search`.
 use rule step as search_index with:
     input:
-        flow.reads(*ENCODED),
+        flow.reads(*ENCODED, "training", "calibration"),
     output:
         flow.writes("search_index"),
     group:
@@ -59,6 +59,24 @@ use rule step as novelty with:
         flow.reads(*ENCODED),
     output:
         flow.writes("novelty"),
+    group:
+        "run"
+
+
+# Which of a network's patches show each keyword.
+use rule step as locator with:
+    input:
+        flow.reads("split", "features", "pca"),
+    output:
+        flow.writes("locator"),
+    group:
+        "run"
+
+
+# Some test images, each divided among its keywords, from all of a run's tables.
+use rule step as divided with:
+    output:
+        flow.writes("divided"),
     group:
         "run"
 

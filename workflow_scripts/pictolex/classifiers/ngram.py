@@ -22,11 +22,15 @@ if TYPE_CHECKING:
 _MOST_WORDS, _MOST_HELD_OUT = 40_000_000, 3000
 # With more, calibration would see under three images of each class, and lose to the plain scores.
 _MOST_CALIBRATED_CLASSES = _MOST_HELD_OUT // 3
+_WITHOUT_FOR_EACH_WITH = 4
 _UNCALIBRATED = Table({"profile": np.empty(0), "coefficient_by_class": np.empty(0)})
 
 
 class Ngram(Classifier):
-    """The class whose n-gram model finds the sentences likeliest wins. Scores are per word."""
+    """The class whose n-gram model finds the sentences likeliest wins. Scores are per word.
+
+    A keyword's score is the likelihood ratio of two models: of the images with it, and without it.
+    """
 
     kind: Literal["ngram"] = "ngram"
     order: int = Field(default=2, ge=1, le=10)
@@ -54,6 +58,8 @@ class Ngram(Classifier):
 
     def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
         typical = np.mean([_length(record, blocks) for record in training.records(slice(20))])
+        if training.task.has_keywords:  # An image is then counted in several models.
+            typical *= max(training.targets.sum(1).mean(), 1) * (1 + _WITHOUT_FOR_EACH_WITH)
         used = training.balanced_rows(int(_MOST_WORDS / (typical + 1)))
         training = training.subset(used)
         records = list(training.records())
@@ -133,11 +139,14 @@ class Ngram(Classifier):
     ) -> "Models":
         from pictolex.classifiers.language.scorer import NgramScorer
 
+        targets = training.targets[rows]
+        without = _without(targets) if training.task.has_keywords else None
         return {
             block.name: NgramScorer.fit(
                 [records[row][block.name] for row in rows],
-                training.targets[rows],
+                targets,
                 _words(training.fitted, block),
+                without=without,
                 **self.model_dump(include={"order", "smoothing", "pooling"}),
             )
             for block in blocks
@@ -178,6 +187,16 @@ class Ngram(Classifier):
             return corrected_factors(shares, table.notes.get("correction"))
 
         return factors
+
+
+def _without(targets: np.ndarray) -> np.ndarray:
+    """(images, keywords): the images that stand for each keyword's absence.
+
+    They are limited, since a model of far more images is better at everything, which would swamp
+    the ratio. Hashes are random, so the first are a fair sample.
+    """
+    most = _WITHOUT_FOR_EACH_WITH * np.maximum(targets.sum(0), 1)
+    return ~targets & (np.cumsum(~targets, axis=0) <= most)
 
 
 def _mean_score(models: "Models", record: Record) -> np.ndarray:

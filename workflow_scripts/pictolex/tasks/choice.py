@@ -9,13 +9,20 @@ from pictolex.core.task import Task
 from pictolex.data.entry import Found, canonical
 from pictolex.tasks.anomaly import GOOD, Anomaly
 from pictolex.tasks.classification import Classification
+from pictolex.tasks.multilabel import Multilabel
 
-TASKS: dict[str, type[Task]] = {"classification": Classification, "anomaly": Anomaly}
+TASKS: dict[str, type[Task]] = {
+    "classification": Classification,
+    "multilabel": Multilabel,
+    "anomaly": Anomaly,
+}
 
 
 def choose_task(name: str | None, found: Found) -> Task:
     """The task that a study names, or else the one that suits its images."""
-    return TASKS[name or "classification"].model_validate({})
+    return TASKS[name or ("multilabel" if found.has_keywords else "classification")].model_validate(
+        {}
+    )
 
 
 def choose_inspection(
@@ -23,7 +30,8 @@ def choose_inspection(
 ) -> Anomaly | None:
     """The anomaly task, if a study names it or its good class, or if one class is trained on."""
     trained = {entry.label for entry in found.entries if entry.split != "test"}
-    if name == "anomaly" or (not name and (normal or len(trained) == 1)):
+    is_implied = not name and not found.has_keywords and (normal or len(trained) == 1)
+    if name == "anomaly" or is_implied:
         require(
             bool(normal) or len(trained) == 1 or GOOD in trained,
             f"Say which class the good images have, of {format_list(sorted(trained))}, as in "

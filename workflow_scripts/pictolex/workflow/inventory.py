@@ -24,7 +24,7 @@ from pictolex.workflow.jobs import spec_name
 from pictolex.workflow.sources import Listing, Shard
 from pictolex.workflow.study import Study
 
-NAMED_SETS = ("demo", "demo-faults", "caltech101")
+NAMED_SETS = ("demo", "demo-keywords", "demo-faults", "caltech101")
 MOST_CLASSES = 5000
 _SHARD_SIZE, _LEAST_BITS = 512, 2
 
@@ -93,7 +93,10 @@ class Inventory:
     @cached_property
     def counts(self) -> dict[str, int]:
         """The number of files in each class."""
-        return dict(sorted(Counter(self.labels).items()))
+        counts = Counter[str]()
+        for label, count in Counter(self.labels).items():
+            counts.update(dict.fromkeys(self.task.classes([label]), count))
+        return dict(sorted(counts.items()))
 
     @cached_property
     def pixel_range(self) -> PixelRange | None:
@@ -108,7 +111,7 @@ class Inventory:
 def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inventory:
     """Find the images and hash them. With `remember`, the hashes are kept for the next run."""
     found = _good_folder(study, source, out) or find_images(
-        source,
+        source / "labels.csv" if study.images == "demo-keywords" else source,
         classes=study.classes,
         include=study.include,
         exclude=study.exclude,
@@ -116,6 +119,7 @@ def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inv
         columns=study.columns.model_dump(exclude_none=True),
         image_folder=study.image_folder,
         skip=[out],
+        task=study.task,
     )
     inspection = choose_inspection(study.task, found, study.normal, study.false_alarms)
     task, entries = inspection or choose_task(study.task, found), found.entries

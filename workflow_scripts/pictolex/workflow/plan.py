@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pictolex.core.errors import MissingWeights, require
+from pictolex.core.errors import DamagedFile, MissingWeights, require
 from pictolex.core.provenance import digest
 from pictolex.core.stage import Asset, Whereabouts
 from pictolex.data.levels import PixelRange
@@ -22,6 +22,7 @@ from pictolex.models.fitting import (
     classifier_steps,
     fit_method,
 )
+from pictolex.models.locator import LOCATOR, patch_reader
 from pictolex.models.stored import Output, Shards
 from pictolex.report.results import RunResults, VariantResults, on_side, with_words
 from pictolex.workflow import results
@@ -31,6 +32,7 @@ from pictolex.workflow.launching import Launch
 from pictolex.workflow.steps.audit import PublishAudit, Suspects, SuspectsPage, check_audit_files
 from pictolex.workflow.steps.examples import WordExamples
 from pictolex.workflow.steps.images import Catalogue, Examine
+from pictolex.workflow.steps.keywords import DivideImages, LearnLocator
 from pictolex.workflow.steps.publish import Publish, PublishModels, SavedModel
 from pictolex.workflow.steps.report import Report
 from pictolex.workflow.steps.scores import AllPredictions, AllSplits, Scores
@@ -99,7 +101,13 @@ class Plan:
         ]
         self.images = self.add(
             "images",
-            Catalogue(tuple(examined), inventory.identity, inventory.listing, study.near_copies),
+            Catalogue(
+                tuple(examined),
+                inventory.identity,
+                inventory.listing,
+                study.near_copies,
+                self.task.has_keywords,
+            ),
         )
 
     def add(self, rule: str, step: Step, runs: int = 1) -> Output:
@@ -157,19 +165,36 @@ class Plan:
 
     @cached_property
     def _variants(self) -> tuple[VariantResults, ...]:
-        by_variant = defaultdict(list)
+        by_variant, divided = defaultdict(list), {}
         for run in self.runs:
             by_variant[run.variant.folder].append(run)
+            if self.task.has_keywords and run.variant.name not in divided:
+                divided[run.variant.name] = self._divided(run)
         return tuple(
             VariantResults(
                 {"split": variant.split.model_dump(), **variant.method.model_dump(mode="json")},
                 tuple(run.results for run in runs),
                 self.jobs.with_ancestors(run.last for run in runs),
                 runs[0].fit.chains[""],
+                divided.get(variant.name),
             )
             for runs in by_variant.values()
             for variant in [runs[0].variant]
         )
+
+    def _divided(self, run: Run) -> Output | None:
+        """Without words, a map takes dozens of passes, so the report shows none."""
+        if not with_words(run.fit.chains):
+            return None
+        method, listing = run.variant.method, self.inventory.listing
+        tables: Any = method.model_tables_of(run.fit) | self._locator(run.fit, run.split)
+        return self.add("divided", DivideImages(self.task, method, run.split, listing, tables))
+
+    def _locator(self, fit: Fit, split: Output) -> dict[str, Output]:
+        if not (patches := patch_reader(self.task, fit.chains[""])):
+            return {}
+        step = LearnLocator(self.task, split, self.inventory.listing, patches)
+        return {LOCATOR: self.add(LOCATOR, step)}
 
     def _tested(self, variant: Variant, repeat: int) -> Run:
         split = self._split(variant, repeat)
@@ -194,11 +219,15 @@ class Plan:
         split = self._fitted_split(variant) or self.add(
             "split", UseAll(self.task, self.images, variant.split.seed)
         )
-        fit = self._fit(variant, split)
+        fit: Any = self._fit(variant, split)
         encoded = split, self.inventory.listing, Encodings.of(fit.chains)
         tables: Any = variant.method.model_tables_of(fit)
         pictured_by = variant.method.features if self.task.is_one_class else None
-        tables["search_index"] = self.add("search_index", Index(*encoded, pictured_by))
+        index = Index(*encoded, pictured_by=pictured_by)
+        if self.task.has_keywords:
+            index = Index(*encoded, variant.method.classifier, fit.classifier)
+        tables["search_index"] = self.add("search_index", index)
+        tables |= self._locator(fit, split)
         if self.task.flags_novelty:
             tables["novelty"] = self.add("novelty", LearnNovelty(self.task, *encoded))
         if chains := with_words(fit.chains):
@@ -216,9 +245,12 @@ class Plan:
         needed = (self.images, split, *fit.classifier.values())
         if not all(results.is_whole(output.path) for output in needed):
             return None
-        images = self.images.load().columns
+        try:
+            images, trained = self.images.load().columns, on_side(split.load(), "train")
+        except DamagedFile:  # The job that reads it will remove it.
+            return None
         wanted = set(images["sha256"][self.task.training_rows(images)])
-        return split if set(on_side(split.load(), "train")["sha256"]) == wanted else None
+        return split if set(trained["sha256"]) == wanted else None
 
     def _audit(self, signature: dict[str, Any]) -> PublishAudit:
         require(
@@ -227,7 +259,8 @@ class Plan:
             "find faults among good images, use `pictolex train` and then `predict` on them.",
         )
         check_audit_files(self.jobs.root)
-        named = self.study.named(self.launch.method) if self.launch.method else self.study.variants
+        only, is_own = self.launch.method, self.launch.method or self.study.methods
+        named = self.study.trained(self.task, only) if is_own else []
         # The default methods end with the most accurate. Without its weights, the one before does.
         variant = self._completed(named or self._compared[::-1], optional=not named)[0]
         self.remarks.append(f"Auditing with {variant.folder}.")

@@ -163,6 +163,9 @@ class Index(Step):
     split: Output
     listing: Listing
     encodings: Encodings
+    classifier: Classifier | None = None
+    """With it and its `tables`, each image's `scores` are kept too."""
+    tables: dict[str, Output] = field(default_factory=dict)
     pictured_by: Extractor | None = None
     """If given, the first images also keep a small `picture`, as this extractor sees them."""
 
@@ -177,12 +180,13 @@ class Index(Step):
         pictures = small_pictures(self.pictured_by, map(load, split["sha256"]))
         records = context.progress(read(list(split["sha256"])), len(split["path"]))
         notes = {"sketch_length": sketcher.length, "blank": 0}
+        score = self.classifier and self.classifier.prepare(loaded(self.tables), blocks)
 
         def rows() -> Iterator[Record]:
             for record, path, label in zip(records, split["path"], split["label"], strict=True):
                 notes["blank"] += is_blank(record, blocks)
-                row = {"sha256": record["sha256"], "path": path, "label": label}
-                yield row | sketcher(record) | next(pictures)
+                row = {"sha256": record["sha256"], "path": path, "label": label} | sketcher(record)
+                yield row | next(pictures) | ({"scores": score([record])[0]} if score else {})
 
         context.write_parts(parquet.in_groups(rows()), lambda: notes)
 
