@@ -22,7 +22,7 @@ from pictolex.models.model import NEEDS_RETRAINING, Answer, Model
 
 _TEXT, _NUMBER, _FLAG = pa.string(), pa.float64(), pa.bool_()
 _ALWAYS = {"path": _TEXT, "predicted": _TEXT, "score": _NUMBER, "status": _TEXT, "reason": _TEXT}
-_OPTIONAL = r"threshold|probability|(predicted|probability)_\d+|unsure|novelty|unfamiliar|map|probability:.*"
+_OPTIONAL = r"probability(:.*)?|(predicted|probability)_\d+|threshold|unsure|novelty|unfamiliar|map"
 _COUNTED = ("unreadable", "blank", "unsure", "unfamiliar")
 
 
