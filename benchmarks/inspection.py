@@ -38,7 +38,8 @@ def inspection(data: Path, workspace: Workspace) -> Tables:
         workspace.run(study | {"methods": methods, "split": {"repeats": 1}}, fresh=False)
         for part, own in _scores(workspace).groupby("method"):
             parts[part].append(with_spread(own.auroc))
-    yield "inspection", markdown(["preset", "set", *_FIGURES.values()], sorted(presets))
+    presets.sort(key=lambda row: row[0].strip("`"))
+    yield "inspection", markdown(["preset", "set", *_FIGURES.values()], presets)
     yield "inspection-checks", markdown(["checks", *SETS], parts.values())
 
 
