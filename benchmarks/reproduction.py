@@ -205,9 +205,7 @@ def run_all(data: Path, results: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=Path("results"))
-    parser.add_argument(
-        "--run", type=Path, metavar="DATA", help="see docs/benchmarks.md"
-    )
+    parser.add_argument("--run", type=Path, metavar="DATA", help="see docs/benchmarks.md")
     options = parser.parse_args()
     if options.run:
         run_all(options.run, options.results)

@@ -25,6 +25,8 @@ BOW = {"bow": SMALL["bow"]}
 # For each task, a study and the commands to compare.
 STUDIES = {
     "classification": ({"methods": BOW | {"deep": NETWORK}}, ["run", "train", "audit"]),
+    "multilabel": ({"images": "demo-keywords", "methods": BOW}, ["run"]),
+    "anomaly": ({"images": "demo-faults", "methods": ["anomaly-classic"]}, ["run"]),
 }
 # After a few shards' worth of calls, it waits for as long as the file `hold` exists.
 HELD_UP = """

@@ -45,6 +45,8 @@ class Task(Settings):
     kind: str
     meaning: ClassVar[str]
     """What the task is, in a few words for the screen."""
+    noun: ClassVar[str] = "class"
+    """What the figures of `Evaluation.by_class` are for."""
     headline: ClassVar[str]
     """The metric by which methods are ranked."""
     title: ClassVar[str]

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
@@ -17,6 +17,7 @@ from pictolex.core.task import Task
 from pictolex.data.keywords import join_keywords
 from pictolex.features.extractor import Picture
 from pictolex.models.changes import build_method
+from pictolex.models.estimator_base import ImageEstimator
 from pictolex.models.in_memory import MemoryFit
 from pictolex.models.method import SECTIONS, Method
 from pictolex.models.model import listed
@@ -28,7 +29,7 @@ Changes = Mapping[str, Any] | None
 _NEVER = -100.0  # Log-odds. scikit-learn's metrics refuse minus infinity.
 
 
-class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
+class ImageClassifier(ClassifierMixin, TransformerMixin, ImageEstimator):
     """Classifies images, given as paths, arrays or Pillow images, by a preset and changes to it.
 
     Each section of a method is a parameter, as in `classifier={"C": 10}`, and grids name one
@@ -176,8 +177,6 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.string = False, True
-        tags.input_tags.one_d_array = tags.input_tags.three_d_array = True
         tags.classifier_tags.multi_label = True
         return tags
 
@@ -188,14 +187,6 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     def _method(self, task: Task | None = None) -> Method:
         changes = {name: getattr(self, name) for name in Method.model_fields}
         return build_method(self.preset, changes, task=task)
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, np.random.RandomState):
-            return int(self.random_state.randint(2**31))
-        return int(self.random_state or 0)
-
-    def _threads(self) -> int | None:
-        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
 
 
 def _class_labels(y: Any) -> tuple[np.ndarray, list[str]]:

@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OutlierMixin
-from sklearn.utils import Tags
+from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from pictolex.compute.threads import using_threads
 from pictolex.core.settings import validated
 from pictolex.models.changes import build_method
+from pictolex.models.estimator_base import ImageEstimator
 from pictolex.models.in_memory import MemoryFit
 from pictolex.models.model import listed
 from pictolex.tasks.anomaly import Anomaly
 
 
-class AnomalyDetector(OutlierMixin, BaseEstimator):
+class AnomalyDetector(OutlierMixin, ImageEstimator):
     """Learns from good images, given as paths, arrays or Pillow images, and finds faulty ones.
 
     `settings` are changes to the preset, as in `{"features.side": 336}`. `n_jobs` is the number of
@@ -43,11 +43,9 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
         labels, blanks = [task.normal] * len(images), [""] * len(images)
         task.check(labels, blanks)
         groups = blanks if groups is None else list(map(str, groups))
-        seed = self.random_state
-        seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed or 0
         method = build_method(self.preset, self.settings or {})
         with using_threads(self._threads()):
-            self.model_ = MemoryFit(method, task, images, labels, groups, int(seed)).model
+            self.model_ = MemoryFit(method, task, images, labels, groups, self._seed()).model
         calibration = self.model_.predictor.calibration
         self.offset_ = -calibration["threshold"]
         for notes in self.model_.tables["training"].notes, calibration:
@@ -67,12 +65,3 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """1 for a good image, and -1 for a faulty one."""
         return np.where(self.decision_function(X) < 0, -1, 1)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.string = False, True
-        tags.input_tags.one_d_array = tags.input_tags.three_d_array = True
-        return tags
-
-    def _threads(self) -> int | None:
-        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None

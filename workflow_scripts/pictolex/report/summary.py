@@ -36,7 +36,7 @@ def study_lines(
     odds = sorted(own["guessing"] for own in summaries)
     ends = dict.fromkeys(f"{chance:.1%}" for chance in (odds[0], odds[-1]))
     rows.append(["guessing", " to ".join(ends).rjust(6), "", ""])
-    headers = ["method", task.title, "worst class", "time"]
+    headers = ["method", task.title, f"worst {task.noun}", "time"]
     yield from ("", tabulate(rows, headers, disable_numparse=True, preserve_whitespace=True), "")
 
 

@@ -35,6 +35,7 @@ class Anomaly(Task):
 
     kind: Literal["anomaly"] = "anomaly"
     meaning: ClassVar = "learning from good images alone, to find faulty ones"
+    noun: ClassVar = "kind"
     headline: ClassVar = "auroc"
     title: ClassVar = "AUROC"
     compared: ClassVar = ("anomaly-classic", "anomaly")

@@ -21,6 +21,7 @@ class Multilabel(Task):
 
     kind: Literal["multilabel"] = "multilabel"
     meaning: ClassVar = "any number of keywords for each image"
+    noun: ClassVar = "keyword"
     headline: ClassVar = "mean_average_precision"
     title: ClassVar = "mean average precision"
     compared: ClassVar = ("fisher", "deep")

@@ -176,7 +176,7 @@ class Flow:
         if self.snakemake.schedules:
             for remark in inventory.remarks:
                 say(remark)
-            show_classes(len(inventory.entries), inventory.counts)
+            show_classes(len(inventory.entries), inventory.counts, inventory.task.has_keywords)
             for remark in plan.remarks:
                 say(remark)
         needed = [jobs[own] for own in jobs.with_ancestors([target])]

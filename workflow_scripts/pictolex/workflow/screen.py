@@ -16,12 +16,14 @@ def say(text: str) -> None:
     print(("\r\x1b[K" if sys.stderr.isatty() else "") + visible(text), file=sys.stderr, flush=True)
 
 
-def show_classes(images: int, counts: dict[str, int]) -> None:
+def show_classes(images: int, counts: dict[str, int], has_keywords: bool) -> None:
     """The classes and their numbers of files."""
     names = [f"{name}\u00a0({count:,})" for name, count in list(counts.items())[:_MOST_CLASSES]]
     listed = ", ".join(names + ["..."] * (len(counts) > _MOST_CLASSES))
     lines = textwrap.wrap(listed, 98, break_on_hyphens=False)
-    say(f"{images:,} images in {len(counts):,} classes:")
+    one, many = ("keyword", "keywords") if has_keywords else ("class", "classes")
+    named = f"{len(counts):,} {one if len(counts) == 1 else many}"
+    say(f"{images:,} images {'with' if has_keywords else 'in'} {named}:")
     say("\n".join(f"  {line}" for line in lines).replace("\u00a0", " "))
 
 
