@@ -52,7 +52,8 @@ def test_the_examples_run_in_the_order_of_the_pages(tmp_path):
     documented = set(re.findall(r"`(\w+)", (HOME / "docs/files.md").read_text()))
     for file in tmp_path.glob("*/cache/*/*.parquet"):
         columns = [] if file.parent.name == "examine" else pd.read_parquet(file).columns
-        plain = {name for name in columns if not re.search(r"\dx\d|[:.]", name)}
+        names = (name.rpartition("/")[2].removesuffix("_step") for name in columns)
+        plain = {name for name in names if not re.search(r"\dx\d|[:.]", name)}
         assert plain <= documented, file
 
 

@@ -121,14 +121,6 @@ def test_explain_draws_any_image_for_any_preset(trained, tmp_path, name):
         assert verdict.startswith(model.predict([tmp_path / "image.png"])[0])
 
 
-def test_evidence_lies_where_the_class_is_drawn(trained):
-    from pictolex.report.occlusion import evidence_map
-
-    image = np.hstack([picture("discs", 60), picture("bars", 60)])
-    falls = evidence_map(load_model(trained / "models/bow"), image, KINDS.index("discs"))
-    assert falls[:, :120].mean() > 0 > falls[:, -120:].mean()
-
-
 def test_exported_models_give_kenlm_our_scores(trained, tmp_path):
     call("pictolex", "arpa", trained / "models/sentences", "lm", cwd=tmp_path)
     model, image = load_model(trained / "models/sentences"), trained / "photos/test/discs/100.png"

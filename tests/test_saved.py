@@ -32,7 +32,7 @@ def models(tmp_path_factory):
 )
 def test_saved_models_keep_their_scores(folder):
     """The scores beside each folder are those that its own release gave."""
-    model, expected = load_model(folder), np.loadtxt(folder.with_suffix(".txt"))
+    model, expected = load_model(folder), np.loadtxt(folder.with_suffix(".txt"), ndmin=2)
     scores = model.decision_function(sorted(SAVED.glob("images/*.png")))
     # Format 2's models compute in floats, whose rounding to bytes varies with the processor.
     tolerance = 1e-4 if folder.parent.name == "format-1" else 0.01 * np.abs(expected).max()
