@@ -11,7 +11,8 @@ import pytest
 import yaml
 
 from pictolex.core.user_cache import private_temporary_folder
-from tests.support import HOME, SMALL, call, copy_checkout, table, write_study
+from tests.networks import make_dinov2
+from tests.support import HOME, QUICK, SMALL, call, copy_checkout, table, write_study
 
 
 def files_under(folder):
@@ -42,17 +43,11 @@ def test_a_wheel_and_a_git_url_install_the_whole_pipeline(project):
         "python", "-c", "import pictolex; print(pictolex.snakefile())", cwd=project, env=there
     )
     assert shown.startswith(str(project / "wheel"))
-    call(
-        "pictolex",
-        "run",
-        "--config",
-        write_study(project),
-        "--profile",
-        "local",
-        cwd=project,
-        env=there,
-    )
-    assert table(project, "scores").mean_class_accuracy[0] > 0.8
+    network = {"features": {"model": str(make_dinov2(project / "tiny"))}}
+    study = write_study(project, methods={"quick": QUICK, "deep": network, "hybrid": network})
+    call("pictolex", "run", "--config", study, "--profile", "local", cwd=project, env=there)
+    accuracy = table(project, "scores").set_index("method").mean_class_accuracy
+    assert len(accuracy) == 3 and accuracy[["quick", "hybrid"]].min() > 0.8
     assert files_under(project / "wheel/pictolex") == installed
     assert not list(project.glob("wheel/**/*.nbi"))
     subprocess.run(["chmod", "-R", "u+w", project / "wheel"], check=True)

@@ -138,3 +138,19 @@ def test_tables_of_features_as_people_save_them(tmp_path, text):
     (tmp_path / "a.csv").write_text(text)
     paths, vectors, _ = read_vectors(tmp_path / "a.csv", ())
     assert (paths, vectors.tolist()) == (["a.png", "b.png"], [[1.5, 2], [3, 4]])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    ["1200.5;3e0", "1,200.5;3", "1.200,5;3", "1 200,5;3,000", "1'200.5;3.000", "１２００.５;3"],
+)
+def test_thousands_are_never_taken_for_decimals(tmp_path, cells):
+    (tmp_path / "a.csv").write_text(f"path;area;width\na.png;{cells}\n")
+    assert read_vectors(tmp_path / "a.csv", ())[1].tolist() == [[1200.5, 3]]
+
+
+@pytest.mark.parametrize("cells", ["1,200;3", "1.5;2,5"])
+def test_a_comma_that_could_be_either_is_named(tmp_path, cells):
+    (tmp_path / "a.csv").write_text(f"path;area;width\na.png;{cells}\n")
+    with pytest.raises(InputError, match="decimals or thousands"):
+        read_vectors(tmp_path / "a.csv", ())

@@ -192,3 +192,8 @@ def test_ordinary_aliases_work(tmp_path):
     (tmp_path / "study.yaml").write_text(text)
     study = parse_study(read_study_file(tmp_path / "study.yaml"))
     assert [variant.method.vocabulary.size for variant in study.variants] == [50, 50]
+
+
+@pytest.mark.parametrize("typed", ["0.02", "2%", "2 %", "0,02"])
+def test_false_alarms_as_people_type_them(study, typed):
+    assert study(f"images: x\nfalse_alarms: {typed}").false_alarms == 0.02

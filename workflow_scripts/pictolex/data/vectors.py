@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -15,6 +16,12 @@ from pictolex.data.cells import read_grids
 _NOT_A_FEATURE = re.compile(
     r"(labels?|class|category|target|split|fold|group)(name|id|index)?|y|id|index(level\d+)?|unnamed:\d+|"
 )
+_SPACES = re.compile(r"(?<=\d)[ '’](?=\d{3}\b)")
+_FORMS = {
+    mark: re.compile(rf"[+-]?([1-9]\d{{0,2}}([{other}]\d{{3}})+|\d*)([{mark}]\d*)?([eE][+-]?\d+)?")
+    for mark, other in (".,", ",.")
+}
+"""A number by its decimal mark. The other mark may part its thousands."""
 
 
 def read_vectors(file: Path, wanted: Sequence[str]) -> tuple[list[str], np.ndarray, list[str]]:
@@ -78,8 +85,9 @@ def _from_text(file: Path) -> tuple[list[str], dict[str, np.ndarray]]:
     ]
     columns = {name: [cells[place] for cells in body] for place, name in enumerate(header)}
     paths, numeric = columns.pop(match("path", columns)), {}
+    mark = _decimal_mark(file, (cell for cells in columns.values() for cell in cells))
     for name, cells in columns.items():
-        values = list(map(_numbers, cells))
+        values = [_numbers(cell, mark) for cell in cells]
         if 2 * sum(map(bool, values)) > sum(map(bool, cells)):
             flat = np.array([number for own in values for number in own], np.float32)
             numeric[name] = _rows(
@@ -88,10 +96,33 @@ def _from_text(file: Path) -> tuple[list[str], dict[str, np.ndarray]]:
     return paths, numeric
 
 
-def _numbers(cell: str) -> list[float]:
-    """One number, with a decimal point or comma, or a list in square brackets. Else nothing."""
+def _decimal_mark(file: Path, cells: Iterable[str]) -> str:
+    """The table's decimal point or comma. Raises if a comma could as well mark thousands."""
+    fits, doubtful = {".", ","}, ""
+    for cell in cells:
+        if "," in cell or ("." in cell and len(fits) > 1):
+            number = _SPACES.sub("", normalize("NFKC", cell))
+            if own := {mark for mark, form in _FORMS.items() if form.fullmatch(number)}:
+                fits, doubtful = fits & own, cell if "," in cell else doubtful
+            if not fits:
+                break
+    if len(fits) != 1 and doubtful:
+        raise InputError(
+            f"In {file}, it is unclear whether the comma of {doubtful!r} marks decimals or "
+            "thousands. Save all the numbers with a decimal point, and without separators."
+        )
+    return "." if "." in fits else ","
+
+
+def _numbers(cell: str, mark: str) -> list[float]:
+    """One number with this decimal mark, or a list in square brackets. Else nothing."""
     try:
-        return list(map(float, json.loads(cell) if cell[:1] == "[" else [cell.replace(",", ".")]))
+        if cell[:1] == "[":
+            return list(map(float, json.loads(cell)))
+        number = _SPACES.sub("", normalize("NFKC", cell))
+        if not _FORMS[mark].fullmatch(number):
+            return [float(number)] if number.isalpha() else []  # Such as NaN.
+        return [float(number.replace("," if mark == "." else ".", "").replace(mark, "."))]
     except (ValueError, TypeError):
         return []
 

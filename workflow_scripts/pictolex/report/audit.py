@@ -9,7 +9,7 @@ from tabulate import tabulate
 from pictolex.compute.threads import in_parallel
 from pictolex.core.records import Columns
 from pictolex.models.chain import Load
-from pictolex.report.page import render
+from pictolex.report.page import as_chance, render
 from pictolex.report.pictures import thumbnail
 
 _ON_SCREEN, _ON_PAGE = 10, 120
@@ -19,7 +19,7 @@ def audit_lines(suspects: Columns) -> Iterator[str]:
     """The first rows of the table."""
     names = ("path", "label", "suggested", "probability")
     rows = [[row[name] for name in names] for row in _first(suspects, _ON_SCREEN)]
-    cells = [[*row[:-1], "conflict" if np.isnan(row[-1]) else f"{row[-1]:.2%}"] for row in rows]
+    cells = [[*row[:-1], "conflict" if np.isnan(row[-1]) else as_chance(row[-1])] for row in rows]
     yield from ("", tabulate(cells, names, disable_numparse=True), "")
     yield f"{_disputed(suspects):,} of {len(suspects['path']):,} images suggest another label."
 

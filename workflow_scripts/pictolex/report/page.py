@@ -7,6 +7,11 @@ from typing import Any
 import jinja2
 
 
+def as_chance(probability: float) -> str:
+    """A probability in percent, which is never rounded to an impossible 0."""
+    return f"{probability:.2%}" if probability >= 1e-4 else "under 0.01%"
+
+
 def render(template: str = "page.html", /, **content: Any) -> str:
     """The page as text. Everything that is not `Markup` is escaped."""
     environment = jinja2.Environment(
@@ -18,6 +23,7 @@ def render(template: str = "page.html", /, **content: Any) -> str:
     )
     environment.filters |= {
         "percent": lambda share: f"{100 * share:.1f}",
+        "chance": as_chance,
         "signed": lambda share: f"{100 * share:+.1f}".replace("-", "−"),
         "count": lambda number: f"{number:,}",
         "plain": lambda value: json.dumps(value, ensure_ascii=False).replace('"', ""),

@@ -24,6 +24,12 @@ MOST_RUNS = 20_000
 Globs = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
+def _share(text: str) -> float | None:
+    """A number with a decimal point or comma, or a percentage."""
+    found = re.fullmatch(r"(\d*[.,]?\d+) ?(%?)", text)
+    return float(found[1].replace(",", ".")) / (100 if found[2] else 1) if found else None
+
+
 class Split(Settings):
     """Which images train and which test. Each class is split on its own."""
 
@@ -41,8 +47,7 @@ class Split(Settings):
     @field_validator("train", mode="before")
     @classmethod
     def _count_or_share(cls, given: Any) -> int | float:
-        found = re.fullmatch(r"(\d*[.,]?\d+) ?(%?)", text := str(given).strip())
-        number = float(found[1].replace(",", ".")) / (100 if found[2] else 1) if found else 0
+        number = _share(text := str(given).strip()) or 0
         if 0 < number < 1:
             return number
         if number >= 1 and re.fullmatch(r"\d+|(?!1\.)\d+\.0", text):
@@ -126,6 +131,11 @@ class Study(Settings):
     """A list of presets, or a map from names to a `preset`, its changes and a `sweep`."""
     training_accuracy: bool = False
     """Score the training images too."""
+
+    @field_validator("false_alarms", mode="before")
+    @classmethod
+    def _as_typed(cls, given: Any) -> Any:
+        return _share(str(given).strip()) or given
 
     @cached_property
     def variants(self) -> list[Variant]:
