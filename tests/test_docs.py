@@ -87,7 +87,8 @@ def test_links_lead_somewhere_and_tables_are_filled(file):
         assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            plain = (re.sub(r"[^\w -]", "", heading.lower()) for heading in headings)
+            assert anchor in [heading.replace(" ", "-") for heading in plain]
 
 
 @pytest.fixture(scope="module")
