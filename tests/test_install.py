@@ -90,6 +90,7 @@ def test_the_conda_environment_has_pyprojects_versions():
     only_for_scheduling_and_users = re.compile(r"snakemake|pandas|tqdm")
     expected = {f"python{project['requires-python']}"} | {
         requirement.replace("opencv-contrib-python-headless", "py-opencv")
+        .replace("4.13.0.90", "4.13")
         .replace("-hub", "_hub")
         .replace("matplotlib", "matplotlib-base")
         for requirement in project["dependencies"]
