@@ -7,7 +7,7 @@ dependencies:
   - huggingface_hub>=1.0
   - jinja2>=3.1
   - matplotlib-base>=3.10
-  - nltk>=3.9
+  - nltk>=3.9.1
   - numba>=0.68,<0.69
   - numpy>=2.4.5
   - onnx>=1.18
