@@ -41,7 +41,7 @@ def map_shape(height: int, width: int) -> tuple[int, int]:
     return max(1, round(height * zoom)), max(1, round(width * zoom))
 
 
-class Branch:
+class _BranchEvidence:
     """A fitted chain whose encoding can share scores out among regions."""
 
     def __init__(self, chain: Chain, attribute: Attribute) -> None:
@@ -79,7 +79,7 @@ class Evidence:
             if attribute := encoding.attribution(
                 loaded(chain.select(chain.links[-1].wiring.tables))
             ):
-                self._branches[prefix(name)] = Branch(chain, attribute)
+                self._branches[prefix(name)] = _BranchEvidence(chain, attribute)
 
     def __call__(
         self, picture: Picture, encoded: Record, shape: tuple[int, int]

@@ -14,8 +14,8 @@ from pictolex.report.exhibits import Sheet
 from pictolex.report.pictures import thumbnail
 from pictolex.report.results import Tested
 from pictolex.report.thresholds import FALSE_ALARMS
-from pictolex.tasks.anomaly import ANOMALY, RECALL_PERCENT, Anomaly
-from pictolex.tasks.roc import auroc, counts_by_level, counts_by_score, recall_at
+from pictolex.tasks.anomaly import ANOMALY, Anomaly
+from pictolex.tasks.roc import RECALL_PERCENT, auroc, counts_by_level, counts_by_score, recall_at
 
 _MOST_PICTURES, _MOST_KINDS, _MOST_DRAWN = 14, 100, 5
 
@@ -25,8 +25,7 @@ def comparison(methods: Iterable[Tested], sizes: Mapping[str, int]) -> dict[str,
     figures, curves = Sheet(), {}
     for method, repeats, (normal,) in methods:
         each = [Anomaly(normal=normal).evaluate(own, [normal]).metrics for own in repeats]
-        names = [name for name in each[0] if ":" not in name]
-        figures.append({"method": method} | {n: _mean(own[n] for own in each) for n in names})
+        figures.append({"method": method} | {n: _mean(own[n] for own in each) for n in each[0]})
         counts = (counts_by_score(own["score"], own["label"] != normal) for own in repeats)
         curves[method] = FALSE_ALARMS, np.mean([recall_at(own, FALSE_ALARMS) for own in counts], 0)
     return {

@@ -17,9 +17,10 @@ from pictolex.report.results import Tested
 from pictolex.report.survey import MOST_CLASSES
 from pictolex.report.thresholds import ACCEPTED, FALSE_ALARMS, Roc, accepted_accuracy, roc
 from pictolex.tasks.classification import Classification, confusions
+from pictolex.tasks.roc import RECALL_PERCENT
 
 _MOST_MISTAKES = 14
-_ACCEPTED_PERCENT, _FALSE_ALARM_PERCENT = (90, 75, 50), (1, 5, 10)
+_ACCEPTED_PERCENT = (90, 75, 50)
 
 
 def comparison(methods: Iterable[Tested], sizes: Mapping[str, int]) -> dict[str, Any]:
@@ -42,7 +43,7 @@ def comparison(methods: Iterable[Tested], sizes: Mapping[str, int]) -> dict[str,
                 area = np.mean([own.area for own in found])
                 recall.append(
                     {"method": method, "positive": positive, "auroc": area}
-                    | _read_off("recall_at_{}_percent", _FALSE_ALARM_PERCENT, *recalls[method])
+                    | _read_off("recall_at_{}_percent", RECALL_PERCENT, *recalls[method])
                 )
     return {
         "accuracy": accuracy,
@@ -50,7 +51,7 @@ def comparison(methods: Iterable[Tested], sizes: Mapping[str, int]) -> dict[str,
         "recall": recall,
         "roc": charts.lines(recalls, "false alarms", "recall") if recalls else None,
         "accepted_percent": _ACCEPTED_PERCENT,
-        "false_alarm_percent": _FALSE_ALARM_PERCENT,
+        "false_alarm_percent": RECALL_PERCENT,
     }
 
 

@@ -16,11 +16,9 @@ from pictolex.core.folds import rank_in_class
 from pictolex.core.records import Columns
 from pictolex.core.task import Calibration, Evaluation, HeldOut, Task
 from pictolex.data.split import check_folds, draw_split
-from pictolex.tasks.roc import auroc, counts_by_score, recall_at
+from pictolex.tasks.roc import RECALL_PERCENT, auroc, counts_by_score, recall_at
 
 GOOD, ANOMALY = "good", "anomaly"
-RECALL_PERCENT = (1, 5, 10)
-"""The false alarms at which recall is reported."""
 PIXELS = "pixels:counts"
 """A column of predictions where there are masks: good and faulty pixels by their map's value."""
 _FEWEST, _MOST_TRAINED = 5, 10_000

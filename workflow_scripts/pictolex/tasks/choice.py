@@ -18,17 +18,13 @@ TASKS: dict[str, type[Task]] = {
 }
 
 
-def choose_task(name: str | None, found: Found) -> Task:
-    """The task that a study names, or else the one that suits its images."""
-    return TASKS[name or ("multilabel" if found.has_keywords else "classification")].model_validate(
-        {}
-    )
-
-
-def choose_inspection(
+def choose_task(
     name: str | None, found: Found, normal: str | None, false_alarms: float | None
-) -> Anomaly | None:
-    """The anomaly task, if a study names it or its good class, or if one class is trained on."""
+) -> Task:
+    """The task that a study names, or else the one that suits its images.
+
+    Naming the good class, or training on one class, asks for the anomaly task.
+    """
     trained = {entry.label for entry in found.entries if entry.split != "test"}
     is_implied = not name and not found.has_keywords and (normal or len(trained) == 1)
     if name == "anomaly" or is_implied:
@@ -44,7 +40,7 @@ def choose_inspection(
         "`normal` and `false_alarms` belong to the anomaly task. Remove them, or name the good "
         "class with `normal` and set no other `task`.",
     )
-    return None
+    return task_from({"kind": name or ("multilabel" if found.has_keywords else "classification")})
 
 
 def task_from(settings: Mapping[str, Any]) -> Task:

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+RECALL_PERCENT = (1, 5, 10)
+"""The false alarms at which recall is reported."""
+
 
 def counts_by_score(scores: np.ndarray, is_faulty: np.ndarray) -> np.ndarray:
     """(2, levels): the good and the faulty images with each score, from the lowest up."""

@@ -19,7 +19,7 @@ from pictolex.data.levels import PixelRange
 from pictolex.data.masks import mask_files
 from pictolex.data.shared_range import Member, shared_range
 from pictolex.tasks.anomaly import GOOD
-from pictolex.tasks.choice import choose_inspection, choose_task
+from pictolex.tasks.choice import choose_task
 from pictolex.workflow.jobs import spec_name
 from pictolex.workflow.sources import Listing, Shard
 from pictolex.workflow.study import Study
@@ -121,8 +121,7 @@ def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inv
         skip=[out],
         task=study.task,
     )
-    inspection = choose_inspection(study.task, found, study.normal, study.false_alarms)
-    task, entries = inspection or choose_task(study.task, found), found.entries
+    task, entries = choose_task(study.task, found, study.normal, study.false_alarms), found.entries
     labels = [entry.label for entry in entries]
     remarks = [*found.remarks, f"The task is {task.kind}: {task.meaning}."]
     task.check(labels, [entry.split for entry in entries])

@@ -25,10 +25,7 @@ class WordExamples(Step):
     listing: Listing
     chains: dict[str, Chain]
     """The branches that have words."""
-
-    @property
-    def decodes(self) -> bool:
-        return True
+    decodes = True
 
     def run(self, context: "Context") -> None:
         from pictolex.report.word_examples import word_examples

@@ -40,10 +40,7 @@ class DivideImages(Step):
     split: Output
     listing: Listing
     tables: dict[str, Output]
-
-    @property
-    def decodes(self) -> bool:
-        return True
+    decodes = True
 
     def run(self, context: "Context") -> None:
         from pictolex.models.model import Model
