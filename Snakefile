@@ -45,6 +45,12 @@ rule audit:
         flow.stamp("publish_audit"),
 
 
+rule labels:
+    """Label the images of the study's `predict`, with each method fitted as for `models`."""
+    input:
+        flow.stamp("publish_labels"),
+
+
 include: "rules/common.smk"
 include: "rules/images.smk"
 include: "rules/words.smk"

@@ -23,6 +23,18 @@ NATIVE = {name: value for name, value in os.environ.items() if not name.startswi
 BLAS_SETTINGS = [NATIVE]
 if platform.machine() == "x86_64":
     BLAS_SETTINGS.append(NATIVE | {"OPENBLAS_CORETYPE": "Haswell", "OPENBLAS_L2_SIZE": "512"})
+# Holds Numba, NumPy, BLAS, OpenCV and faiss to what a processor without AVX-512 or VNNI has.
+AVX2 = NATIVE | {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "OPENBLAS_L2_SIZE": "512",
+    "OPENCV_CPU_DISABLE": "AVX512-SKX",
+    "OPENCV_IPP": "avx2",
+    "FAISS_OPT_LEVEL": "avx2",
+    "FAISS_SIMD_LEVEL": "AVX2",
+}
 
 
 class Cost(NamedTuple):

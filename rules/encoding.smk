@@ -5,7 +5,7 @@ use rule step as pouch_vocabulary with:
     output:
         flow.writes("pouch_vocabulary"),
     group:
-        "run"
+        flow.group("run")
     resources:
         **flow.needs(seconds_an_image=0, most_images=2000),
 
@@ -17,7 +17,7 @@ use rule step as idf with:
     output:
         flow.writes("idf"),
     group:
-        "run"
+        flow.group("run")
 
 
 # The mean and spread of the images' embeddings or peaks.
@@ -27,7 +27,7 @@ use rule step as scaling with:
     output:
         flow.writes("scaling"),
     group:
-        "run"
+        flow.group("run")
 
 
 # Each image's vectors.
@@ -37,7 +37,7 @@ use rule step as encoding with:
     output:
         flow.writes("encoding"),
     group:
-        "run"
+        flow.group("run")
 
 
 # Draw a random reading axis.
@@ -47,7 +47,7 @@ use rule step as axis with:
     output:
         flow.writes("axis"),
     group:
-        "run"
+        flow.group("run")
 
 
 # Each image's words in reading order.
@@ -57,4 +57,4 @@ use rule step as sentences with:
     output:
         flow.writes("sentences"),
     group:
-        "run"
+        flow.group("run")

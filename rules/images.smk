@@ -37,7 +37,7 @@ checkpoint image_table:
     localrule: True
 
 
-# Decode one shard of image files: each one's size, pixel hash and thumbnail.
+# Decode one shard of image files: each one's size, pixel hash and thumbnail, and a large one's small versions.
 use rule step as examine with:
     output:
         flow.writes("examine"),
@@ -64,7 +64,24 @@ use rule step as split with:
     output:
         flow.writes("split"),
     group:
-        "run"
+        flow.group("run")
     threads: 1
     resources:
         **flow.needs(seconds_an_image=0.00005),
+
+
+checkpoint used_images:
+    """If splits leave images out, list those that they use. Only those get features."""
+    input:
+        flow.reads("split"),
+    output:
+        flow.writes("used_images", ".json"),
+    log:
+        flow.log,
+    localrule: True
+    conda:
+        flow.environment
+    params:
+        launch=flow.launcher,
+    shell:
+        "{params.launch} {output:q} {log:q} 1"

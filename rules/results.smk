@@ -5,7 +5,7 @@ use rule step as training with:
     output:
         flow.writes("training"),
     group:
-        "run"
+        flow.group("run")
     threads: flow.threads(alone_above=5000)
     resources:
         **flow.needs(mb_an_image=1, most_mb=8000, fitting_seconds=0.015, most_images=20_000),
@@ -18,30 +18,30 @@ use rule step as calibration with:
     output:
         flow.writes("calibration"),
     group:
-        "run"
+        flow.group("run")
     threads: flow.threads(alone_above=5000)
     resources:
         **flow.needs(mb_an_image=1, most_mb=8000, fitting_seconds=0.015, most_images=20_000),
 
 
-# Score the test images.
+# Score the test images. On many images, a last job joins the spans.
 use rule step as prediction with:
     input:
-        flow.reads(*ENCODED, "training", "calibration"),
+        flow.reads(*ENCODED, "training", "calibration", "prediction"),
     output:
         flow.writes("prediction"),
     group:
-        "run"
+        flow.group("run")
 
 
 # What a model keeps of its training images for `pictolex search`.
 use rule step as search_index with:
     input:
-        flow.reads(*ENCODED, "training", "calibration"),
+        flow.reads(*ENCODED, "training", "calibration", "search_index"),
     output:
         flow.writes("search_index"),
     group:
-        "run"
+        flow.group("run")
     threads: 1
 
 
@@ -50,7 +50,7 @@ use rule step as word_examples with:
     output:
         flow.writes("word_examples"),
     group:
-        "run"
+        flow.group("run")
 
 
 # How a model tells that an image is like none of its classes.
@@ -60,7 +60,7 @@ use rule step as novelty with:
     output:
         flow.writes("novelty"),
     group:
-        "run"
+        flow.group("run")
 
 
 # Which of a network's patches show each keyword.
@@ -70,7 +70,7 @@ use rule step as locator with:
     output:
         flow.writes("locator"),
     group:
-        "run"
+        flow.group("run")
 
 
 # Some test images, each divided among its keywords, from all of a run's tables.
@@ -78,7 +78,7 @@ use rule step as divided with:
     output:
         flow.writes("divided"),
     group:
-        "run"
+        flow.group("run")
 
 
 # Rank every image by how likely its label is, from fits that did not see it.
@@ -88,7 +88,7 @@ use rule step as suspects with:
     output:
         flow.writes("suspects"),
     group:
-        "run"
+        flow.group("run")
     resources:
         **flow.needs(mb_an_image=1, most_mb=8000, fitting_seconds=0.075, most_images=20_000),
 
@@ -100,7 +100,28 @@ use rule step as suspects_page with:
     output:
         flow.writes("suspects_page", ".html"),
     group:
-        "run"
+        flow.group("run")
+
+
+# Label one shard of the study's new images, from all of a model's tables.
+use rule step as label with:
+    output:
+        flow.writes("label"),
+    group:
+        "label"
+    resources:
+        **flow.needs(mb=2000, pixel_seconds=0.25),
+
+
+# A method's labels in one table.
+use rule step as all_labels with:
+    input:
+        flow.reads("label"),
+    output:
+        flow.writes("all_labels"),
+    threads: 1
+    resources:
+        **flow.needs(seconds_an_image=0.00005),
 
 
 # All the splits in one table.
@@ -187,4 +208,14 @@ use rule publish as publish_audit with:
         stamp=temp(flow.stamp("publish_audit")),
     log:
         flow.path("cache/logs/publish_audit.log"),
+    localrule: True
+
+
+use rule publish as publish_labels with:
+    input:
+        flow.target("publish_labels", checkpoints),
+    output:
+        stamp=temp(flow.stamp("publish_labels")),
+    log:
+        flow.path("cache/logs/publish_labels.log"),
     localrule: True

@@ -34,9 +34,11 @@ use rule step as features with:
 # Mark the redundant regions.
 use rule step as distinct_regions with:
     input:
-        flow.reads("images", "features"),
+        flow.reads("split", "features"),
     output:
         flow.writes("distinct_regions"),
+    group:
+        flow.group(None)
 
 
 # Draw descriptors from the training images.
@@ -46,7 +48,7 @@ use rule step as sample with:
     output:
         flow.writes("sample"),
     group:
-        "run"
+        flow.group("run")
     resources:
         **flow.needs(seconds_an_image=0, most_images=1000),
 
@@ -58,7 +60,7 @@ use rule step as pca with:
     output:
         flow.writes("pca"),
     group:
-        "run"
+        flow.group("run")
     resources:
         **flow.needs(seconds_an_image=0),
 
@@ -70,7 +72,7 @@ use rule step as vocabulary with:
     output:
         flow.writes("vocabulary"),
     group:
-        "run"
+        flow.group("run")
     resources:
         **flow.needs(mb=2500, mb_an_image=0, seconds_an_image=0, fitting_seconds=0.01, most_images=2000),
 
@@ -82,7 +84,7 @@ use rule step as words with:
     output:
         flow.writes("words"),
     group:
-        "run"
+        flow.group("run")
 
 
 # Fit pLSA, and decide which words are noise.
@@ -92,7 +94,7 @@ use rule step as topics with:
     output:
         flow.writes("topics"),
     group:
-        "run"
+        flow.group("run")
     resources:
         **flow.needs(mb_an_image=0.2, most_mb=4000, seconds_an_image=0.002),
 
@@ -104,4 +106,4 @@ use rule step as telling_words with:
     output:
         flow.writes("telling_words"),
     group:
-        "run"
+        flow.group("run")

@@ -75,7 +75,7 @@ COPIES = {
 def sets_of(files, labels=None, source=None):
     fingerprints = [examine(file).fingerprint for file in files]
     labels, ungrouped = labels or "a" * len(files), np.zeros(len(files), bool)
-    return near_copy_sets(fingerprints, source or files.__getitem__, labels, ungrouped)
+    return near_copy_sets(fingerprints.__getitem__, source or files.__getitem__, labels, ungrouped)
 
 
 def catalogue(rows, **settings):
@@ -89,5 +89,5 @@ def catalogue(rows, **settings):
             examined[digest] = str(error)
     entries = [Entry(row[0], row[0], *row[2:]) for row in rows]
     files = {digest: row[1] for digest, row in zip(digests, rows, strict=True)}
-    columns = build_catalogue(entries, digests, examined, files.__getitem__, **settings)
+    columns = build_catalogue(entries, digests, examined.__getitem__, files.__getitem__, **settings)
     return {name: list(column) for name, column in columns.items()}

@@ -31,6 +31,17 @@ SMALL = {
         "join": {"coarse": False, "outline": False, "medium": {"vocabulary": {"size": 8}}},
     },
 }
+_TINY = {"features": {"min_side": 0, "patch": 8, "stride": 8}, "vocabulary": {"size": 12}}
+_DENSER = _TINY["features"] | {"stride": 4}
+# A study of `make_specks`, with too many images for one job. One method stores its features.
+MANY = {
+    "images": "specks.csv",
+    "near_copies": False,
+    "methods": {
+        "stored": _TINY | {"preset": "bow", "noisy_words": True, "classifier": "ridge"},
+        "streamed": _TINY | {"preset": "bow", "features": _DENSER, "classifier": "ridge"},
+    },
+}
 
 
 def picture(kind, seed):
@@ -55,6 +66,20 @@ def make_images(folder, each=12, names=KINDS, first=0):
         for seed in range(first, first + each):
             picture(kind, seed).save(folder / name / f"{seed}.png")
     return folder
+
+
+def make_specks(folder):
+    """4,200 tiny images of stripes in three directions, of which few train. Gives their table."""
+    rng, (y, x) = np.random.default_rng(0), np.indices((24, 24))
+    files = pd.DataFrame({"path": [f"specks/{n}.pgm" for n in range(4200)]})
+    files["label"] = np.array(["across", "down", "slanted"])[files.index % 3]
+    files["split"] = np.where(files.index < 90, "train", "test")
+    (folder / "specks").mkdir()
+    for number, path in enumerate(files.path):
+        stripes = 60 * np.sin((y, x, x + y)[number % 3] + rng.uniform(0, 7))
+        Image.fromarray(np.uint8(stripes + rng.uniform(90, 160, x.shape))).save(folder / path)
+    files.to_csv(folder / "specks.csv", index=False)
+    return files
 
 
 def call(*command, cwd, fails=False, env=None):

@@ -155,7 +155,7 @@ def test_damaged_files_are_rebuilt_or_named(project):
     (words,) = project.glob("results/cache/words/*.parquet")
     whole = words.read_bytes()
     words.write_bytes(whole[:1000])
-    (project / "results/cache/hashes.json").write_text("{")
+    (project / "results/cache/hashes.npy").write_text("{")
     assert "words" in rebuilt(project, lambda: run(project))
     pd.testing.assert_frame_equal(table(project, "predictions"), expected)
 
@@ -168,7 +168,7 @@ def test_damaged_files_are_rebuilt_or_named(project):
 
 def test_an_image_that_changes_is_never_read_under_its_old_hash(project):
     file = str(project / "photos/bars/0.png")
-    (digest,) = hash_files([file], project / "hashes.json")
+    (digest,) = hash_files([file], project / "hashes.npy")
     assert read_verified(file, digest)
     picture("bars", 77).save(file)
     with pytest.raises(InputError, match="changed or vanished during the run"):

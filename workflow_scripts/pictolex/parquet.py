@@ -2,14 +2,18 @@
 
 An array in a cell becomes a flat list. An array of bytes becomes a binary value, which Parquet
 reads and writes a hundred times as fast. The column's metadata keeps the type and the trailing
-shape. Every page has a checksum, so damage is an error and never a wrong number.
+shape. Every page has a checksum, so damage is an error and never a wrong number. Each row group
+records its lowest and highest `sha256`, so that a reader skips those that it does not need.
 """
 
+import heapq
 import json
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -19,9 +23,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pictolex.core.errors import DamagedFile
-from pictolex.core.records import Record, Table
+from pictolex.core.records import EVERY_IMAGE, Record, Span, Table
 
-_GROUP_BYTES = 8_000_000
+_GROUP_BYTES, _GROUP_IMAGES = 8_000_000, 8192
 _NOTES = "pictolex"
 
 
@@ -60,13 +64,13 @@ def write_parts(
     options = {
         "compression": {leaf: "none" if packed else "lz4" for leaf, packed in leaves.items()},
         "use_dictionary": [field.name for field in schema if pa.types.is_string(field.type)],
-        "write_statistics": False,
+        "write_statistics": ["sha256"],
         "write_page_checksum": True,
         "write_batch_size": 64 if any(leaves.values()) else 16_384,
     }
     with pq.ParquetWriter(path, schema, **options) as writer:
         while table is not None:
-            writer.write_table(table)
+            writer.write_table(table, _GROUP_IMAGES if "sha256" in schema.names else None)
             table = next(tables, None)
         writer.add_key_value_metadata({_NOTES: json.dumps({"origin": origin, **notes()})})
 
@@ -89,11 +93,22 @@ def no_rows(like: Record) -> pa.Table:
     return _to_arrow(next(in_groups([like]))).slice(0, 0)
 
 
-def read_table(path: Path, columns: Sequence[str] | None = None) -> Table:
-    """A whole file's columns and notes."""
+def read_table(path: Path, columns: Sequence[str] | None = None, span: Span = EVERY_IMAGE) -> Table:
+    """A file's notes and columns. With a `span`, only the rows of the images in it."""
     with _opened(path) as file:
-        table = file.read(columns, use_threads=False)
-        return Table({f.name: _from_arrow(f, table[f.name]) for f in table.schema}, _notes(file))
+        if span == EVERY_IMAGE:
+            return Table(_columns(file.read(columns, use_threads=False)), _notes(file))
+        groups = [n for n, low, high in _groups(file) if low < span.high and span.low <= high]
+        read = _columns(file.read_row_groups(groups, columns, use_threads=False))
+        rows = (span.low <= read["sha256"]) & (read["sha256"] < span.high)
+        return Table({name: values[rows] for name, values in read.items()}, _notes(file))
+
+
+def read_parts(paths: Iterable[Path]) -> Iterator[pa.Table]:
+    """Some files' rows, as parts to write again. A file with no rows gives none."""
+    for path in paths:
+        with _opened(path) as file:
+            yield from (file.read_row_group(n, use_threads=False) for n, _, _ in _groups(file))
 
 
 def read_notes(path: Path | str) -> dict[str, Any]:
@@ -103,27 +118,47 @@ def read_notes(path: Path | str) -> dict[str, Any]:
 
 
 def read_records(
-    paths: Sequence[Path], images: Sequence[str], columns: Collection[str]
+    layers: Sequence[Sequence[Path]], images: Sequence[str], columns: Collection[str]
 ) -> Iterator[Record]:
-    """Some columns of some images. Both the files and `images` are in the order of the hashes."""
-    position = 0
+    """Some columns of some images, each of which is in one of some layers of files.
+
+    Both `images` and the rows of a layer's files are in the order of the hashes.
+    """
+    streams = (_found_records(paths, images, columns) for paths in layers)
+    found = heapq.merge(*streams, key=itemgetter(0))
+    for image in images:
+        own, record = next(found, ("", {}))
+        if own != image:
+            raise LookupError(f"No row for the image {image} in {layers[0][0].parent}")
+        yield record
+
+
+def _found_records(
+    paths: Sequence[Path], images: Sequence[str], columns: Collection[str]
+) -> Iterator[tuple[str, Record]]:
     for path in paths:
         with _opened(path) as file:
-            for group in range(file.num_row_groups):
-                if position == len(images):
-                    return
-                rows = []
-                hashes = file.read_row_group(group, ["sha256"], use_threads=False)[0].to_pylist()
-                for row, image in enumerate(hashes):
-                    if position < len(images) and image == images[position]:
-                        rows.append(row)
-                        position += 1
-                if rows:
-                    part = file.read_row_group(group, sorted(columns), use_threads=False)
-                    values = {f.name: _from_arrow(f, part[f.name]) for f in part.schema}
-                    yield from ({name: v[row] for name, v in values.items()} for row in rows)
-    if position < len(images):
-        raise LookupError(f"No row for the image {images[position]} in {paths[0].parent}")
+            for group, low, high in _groups(file):
+                if not (wanted := images[bisect_left(images, low) : bisect_right(images, high)]):
+                    continue
+                part = file.read_row_group(group, ["sha256", *sorted(columns)], use_threads=False)
+                values = _columns(part)
+                rows = {image: row for row, image in enumerate(values.pop("sha256"))}
+                for image in filter(rows.__contains__, wanted):
+                    yield image, {name: own[rows[image]] for name, own in values.items()}
+
+
+class RowGroups:
+    """A file whose row groups several threads read, in any order."""
+
+    def __init__(self, path: Path) -> None:
+        with _opened(path) as file:
+            self._path, self._metadata, self.notes = path, file.metadata, _notes(file)
+
+    def read(self, group: int, columns: Sequence[str]) -> dict[str, Any]:
+        """Some columns of one group."""
+        with _opened(self._path, self._metadata) as file:
+            return _columns(file.read_row_group(group, columns, use_threads=False))
 
 
 def is_damaged(path: Path) -> bool:
@@ -139,15 +174,30 @@ def is_damaged(path: Path) -> bool:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+def _opened(path: Path, metadata: pq.FileMetaData | None = None) -> Iterator[pq.ParquetFile]:
     with pa.OSFile(str(path)) as source:
         try:
-            yield pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
+            yield pq.ParquetFile(
+                source, metadata=metadata, page_checksum_verification=True, pre_buffer=False
+            )
         except (OSError, pa.ArrowException, ValueError, KeyError) as error:
             # Arrow reports bad contents as an OSError too, but only the system's has a number.
             if isinstance(error, MemoryError) or getattr(error, "errno", None):
                 raise
             raise DamagedFile(path) from error
+
+
+def _groups(file: pq.ParquetFile) -> Iterator[tuple[int, str, str]]:
+    """The number of each row group that has rows, and its lowest and highest hash."""
+    column, metadata = file.schema_arrow.names.index("sha256"), file.metadata
+    for number in range(metadata.num_row_groups):
+        if (group := metadata.row_group(number)).num_rows:
+            hashes = group.column(column).statistics
+            yield number, hashes.min, hashes.max
+
+
+def _columns(table: pa.Table) -> dict[str, Any]:
+    return {field.name: _from_arrow(field, table[field.name]) for field in table.schema}
 
 
 def _notes(file: pq.ParquetFile) -> dict[str, Any]:

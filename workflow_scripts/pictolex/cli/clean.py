@@ -43,6 +43,7 @@ def _clean(out: Path, studies: list[Study], frees: bool) -> None:
         f"*/{_KEYED}*",
         f"logs/**/{_KEYED}.log",
         "specs/*.json",
+        "specs/*.sqlite",
         f"*/.*{PARTIAL}",
         f".*{PARTIAL}",
     )
@@ -82,7 +83,9 @@ def _needed(study: Study, out: Path) -> set[str]:
                 continue
         plan = Plan(study, take_inventory(study, source, out, remember=False), jobs)
         rules = ["publish", "publish_models", *["publish_audit"] * (out / SUSPECTS).exists()]
+        rules += ["publish_labels"] * bool(study.predict)
         ends = [jobs.add("published", plan.publication(rule)) for rule in rules]
+        ends += filter(None, [plan.used])
         keys |= {jobs[output].key for output in jobs.with_ancestors(ends)}
         keys.add(Path(plan.inventory.listing.name).stem)
     return keys

@@ -1,7 +1,6 @@
 """What the commands that use a saved model share."""
 
 import argparse
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,11 +16,6 @@ def open_model(options: argparse.Namespace) -> Model:
     given = {name: getattr(options, name) for name in ("trust_code", "features") if name in options}
     keep_pandas_out()
     return load_model(options.model, **given)
-
-
-def about(model: Model) -> str:
-    """JSON on the model, for the tables that it helps to make."""
-    return json.dumps({"settings": model.method.model_dump(mode="json")})
 
 
 @contextmanager

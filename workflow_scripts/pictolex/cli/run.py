@@ -55,6 +55,7 @@ def main(options: argparse.Namespace) -> None:
     write_json(frozen, overlaid([given, {"images": str(images), "out": str(out), LAUNCH: launch}]))
 
     arguments = [_TARGETS[options.command]]
+    arguments += ["labels"] * bool(options.command == "train" and study.predict)
     arguments += ["--snakefile", snakefile(), "--directory", str(out), "--configfile", str(frozen)]
     if options.profile:
         packaged = Path(snakefile()).parent / "profiles" / options.profile

@@ -8,11 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from pictolex.cli.opening import about, naming, open_model
+from pictolex.cli.opening import naming, open_model
 from pictolex.cli.output import TABLES, check_target, write_rows
 from pictolex.core.errors import InputError
 from pictolex.data.entry import printable
 from pictolex.data.find import walk_images
+from pictolex.models.answer_table import about
 from pictolex.models.model import Model
 from pictolex.models.search import asked_keywords
 

@@ -47,7 +47,7 @@ def _examples(folder: ModelFolder) -> Table:
             f"{folder.path} has no visual words: it takes one vector for each image. Train a "
             "method with words, such as deep or fisher."
         )
-    if not (folder.path / "word_examples.parquet").is_file():
+    if not folder.has("word_examples"):
         raise InputError(
             f"{folder.path} has no word_examples.parquet: the file was deleted, or an earlier "
             "version of pictolex made the model. Train it again to see its words."

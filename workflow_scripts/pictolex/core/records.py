@@ -36,6 +36,16 @@ Fitted = Mapping[str, Table]
 """Fitted tables, by the rule that wrote them."""
 
 
+class Span(NamedTuple):
+    """The images whose hashes are at least `low` and less than `high`, compared as text."""
+
+    low: str
+    high: str
+
+
+EVERY_IMAGE = Span("", "g")
+
+
 class Block(NamedTuple):
     """One part of an encoding, which a classifier joins with the others or leaves out."""
 

@@ -1,12 +1,16 @@
 """The table of all images: which are usable, and which must stay together in a split."""
 
+import os
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from pictolex.compute.threads import in_parallel
 from pictolex.core.errors import format_list
-from pictolex.data.copies import Examined
+from pictolex.data.copies import THUMBNAIL_SIDE, Examined, exact_digest
 from pictolex.data.entry import Entry
 from pictolex.data.keywords import all_keywords, join_keywords, keywords_of
 from pictolex.data.near_copies import connected_sets, near_copy_sets
@@ -14,12 +18,22 @@ from pictolex.data.read import Source
 
 _FEW = 8  # A set this small is never taken for the look of its class.
 _MOST_OF_CLASS = 0.8
+_FINGERPRINT_BYTES = THUMBNAIL_SIDE**2
+_FOUND = np.dtype([("width", "i4"), ("height", "i4"), ("pixels", "S32"), ("is_rough", "?")])
+
+
+class _Findings(NamedTuple):
+    """For each row: its `_FOUND`, why it cannot be read or else "", and its fingerprint."""
+
+    found: np.ndarray
+    problems: np.ndarray
+    fingerprint: Callable[[int], bytes]
 
 
 def build_catalogue(
     entries: Sequence[Entry],
     sha256: Sequence[str],
-    examined: Mapping[str, Examined | str],
+    examined: Callable[[str], Examined | str],
     load: Callable[[str], Source],
     *,
     near_copies: bool = True,
@@ -28,6 +42,7 @@ def build_catalogue(
     """Columns with a row for each entry.
 
     By sha256, `examined` gives findings or why there are none, and `load` gives the image itself.
+    The first is asked once for each entry, in the order of the hashes.
 
     - `status` is "ok", "duplicate" or "unreadable", and `reason` says why if it is not "ok".
     - `near_copy_of` is the first path in the image's set of near-copies (for that first image
@@ -43,26 +58,54 @@ def build_catalogue(
     order = sorted(range(len(entries)), key=lambda row: (sha256[row], entries[row]))
     digests = [sha256[row] for row in order]
     ordered = [entries[row] for row in order]
-    columns = _build(ordered, digests, examined, load, near_copies, has_keywords)
     back = np.argsort(order)
+    with tempfile.TemporaryFile() as spool:
+        findings = _gather(map(examined, digests), len(digests), spool)
+        columns = _build(ordered, digests, findings, load, near_copies, has_keywords)
     return {name: column[back] for name, column in columns.items()}
+
+
+def _gather(examined: Iterable[Examined | str], count: int, spool: BinaryIO) -> _Findings:
+    """A million fingerprints take 2.3 GB, so they wait in a file."""
+    found, problems = np.zeros(count, _FOUND), np.full(count, "", object)
+    for row, own in enumerate(examined):
+        if isinstance(own, str):
+            problems[row] = own
+            spool.write(bytes(_FINGERPRINT_BYTES))
+        else:
+            found[row] = own.width, own.height, bytes.fromhex(own.pixels), own.is_rough
+            spool.write(own.fingerprint)
+    spool.flush()
+
+    def fingerprint(row: int) -> bytes:
+        return os.pread(spool.fileno(), _FINGERPRINT_BYTES, row * _FINGERPRINT_BYTES)
+
+    return _Findings(found, problems, fingerprint)
+
+
+def _exact_digests(found: np.ndarray, load: Callable[[int], Source]) -> np.ndarray:
+    """A rough digest is made exact if another equals it, or if an exact one may be of its twin."""
+    digests, is_rough = found["pixels"].copy(), found["is_rough"]
+    sizes = found["width"].astype(np.int64) << 32 | found["height"]
+    doubtful = is_rough & (_is_repeated(digests) | np.isin(sizes, sizes[~is_rough]))
+    exact = in_parallel(lambda row: exact_digest(load(row)), np.flatnonzero(doubtful).tolist())
+    digests[doubtful] = list(map(bytes.fromhex, exact))
+    return digests
 
 
 def _build(
     entries: list[Entry],
     sha256: list[str],
-    examined: Mapping[str, Examined | str],
+    findings: _Findings,
     load: Callable[[str], Source],
     near_copies: bool,
     has_keywords: bool,
 ) -> dict[str, np.ndarray]:
-    count = len(entries)
-    findings = [examined[digest] for digest in sha256]
-    readable = {row: found for row, found in enumerate(findings) if not isinstance(found, str)}
-    reason = _text(found if isinstance(found, str) else "" for found in findings)
+    count, reason, is_readable = len(entries), findings.problems.copy(), findings.problems == ""
     is_grouped = np.array([bool(entry.group) for entry in entries], bool)
 
-    identical = _sets((row, found.pixels) for row, found in readable.items())
+    digests = _exact_digests(findings.found, lambda row: load(sha256[row]))
+    identical = _sets(np.flatnonzero(is_readable), digests[is_readable])
     for rows in identical:
         if has_keywords:
             for row, merged in zip(rows, _pooled([entries[row] for row in rows]), strict=True):
@@ -70,16 +113,18 @@ def _build(
         reason[rows] = _identical_reasons([entries[row] for row in rows])
         is_grouped[rows] = is_grouped[rows].any()
 
-    distinct = [row for row in readable if near_copies and not reason[row]]
+    distinct = np.flatnonzero(near_copies & (reason == ""))
     labels = [entries[row].label for row in distinct]
-    fingerprints = [readable[row].fingerprint for row in distinct]
     first = near_copy_sets(
-        fingerprints, lambda at: load(sha256[distinct[at]]), labels, is_grouped[distinct]
+        lambda at: findings.fingerprint(distinct[at]),
+        lambda at: load(sha256[distinct[at]]),
+        labels,
+        is_grouped[distinct],
     )
     names = _keywords_or_none if has_keywords else lambda label: [label]
     near, class_sizes = [], Counter(name for label in labels for name in names(label))
     near_copy_of, look_alike = np.full(count, "", object), np.zeros(count, bool)
-    for rows in _sets(zip(distinct, first.tolist(), strict=True)):
+    for rows in _sets(distinct, first):
         copies = [entries[row] for row in rows]
         if _fills_a_class(Counter(n for copy in copies for n in names(copy.label)), class_sizes):
             look_alike[rows] = True
@@ -92,20 +137,21 @@ def _build(
     for rows in identical + near:
         conflict[rows] = len({entries[row].label for row in rows}) > 1
 
-    given = _sets((row, entry.group) for row, entry in enumerate(entries) if entry.group)
+    named = np.flatnonzero([bool(entry.group) for entry in entries])
+    given = _sets(named, _text(entries[row].group for row in named))
     links = [(rows[0], row) for rows in identical + near + given for row in rows[1:]]
     root = connected_sets(count, np.array(links, np.int64).reshape(-1, 2))
 
-    status = np.full(count, "unreadable", object)
-    status[list(readable)] = _text("duplicate" if reason[row] else "ok" for row in readable)
+    status = np.full(count, "ok", object)
+    status[reason != ""], status[~is_readable] = "duplicate", "unreadable"
     return {
         "path": _text(entry.path for entry in entries),
         "label": _text(entry.label for entry in entries),
         "sha256": _text(sha256),
         "status": status,
         "reason": reason,
-        "width": np.array([getattr(found, "width", 0) for found in findings], np.int32),
-        "height": np.array([getattr(found, "height", 0) for found in findings], np.int32),
+        "width": findings.found["width"],
+        "height": findings.found["height"],
         "given_split": _text(entry.split for entry in entries),
         "given_group": _text(entry.group for entry in entries),
         "near_copy_of": near_copy_of,
@@ -154,12 +200,17 @@ def _leak_reasons(copies: list[Entry]) -> list[str]:
     ]
 
 
-def _sets(keyed_rows: Iterable[tuple[int, object]]) -> list[list[int]]:
+def _is_repeated(keys: np.ndarray) -> np.ndarray:
+    _, numbers, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts[numbers] > 1
+
+
+def _sets(rows: np.ndarray, keys: np.ndarray) -> list[list[int]]:
     """The sets of two or more rows that share a key."""
-    by_key = defaultdict(list)
-    for row, key in keyed_rows:
+    by_key, shared = defaultdict(list), _is_repeated(keys)
+    for row, key in zip(rows[shared].tolist(), keys[shared].tolist(), strict=True):
         by_key[key].append(row)
-    return [rows for rows in by_key.values() if len(rows) > 1]
+    return list(by_key.values())
 
 
 def _text(values: Iterable[str]) -> np.ndarray:

@@ -31,6 +31,8 @@ def folder_of(path: str) -> str:
 
 def printable(name: str) -> str:
     r"""A file's name with any bytes that are not UTF-8 spelt out, as in caf\xe9."""
+    if name.isascii():
+        return name
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 

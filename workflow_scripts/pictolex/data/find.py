@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from pictolex.core.errors import InputError, format_list, suggest
@@ -119,7 +120,8 @@ def _label_paths(
     """The images of an unlabelled side have the label ""."""
     pattern = _compile(label_from) if label_from else None
     shown = [printable(path) for path in paths]
-    places = [tuple(canonical(path).split("/")[:-1]) for path in shown]
+    place_of = cache(lambda folder: tuple(canonical(folder).split("/")) if folder else ())
+    places = [place_of(path.rpartition("/")[0]) for path in shown]
     of_masks = mask_places(set(places), classes)
     counts = Counter(place for place in places if place not in of_masks)
     if not pattern and not classes:

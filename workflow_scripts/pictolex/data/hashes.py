@@ -7,11 +7,14 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from pictolex.core.errors import InputError
-from pictolex.core.files import read_json, write_json
+from pictolex.core.files import replacing
 
 # A file written this recently could change again without its times changing.
 _SETTLED_NS = 2 * 10**9
+_REMEMBERED = np.dtype([("stamp", "S16"), ("sha256", "S64")])
 
 
 def hash_file(file: str | os.PathLike[str]) -> str:
@@ -21,25 +24,36 @@ def hash_file(file: str | os.PathLike[str]) -> str:
 
 
 def hash_files(files: Sequence[str], memory: Path, remember: bool = True) -> list[str]:
-    """Each file's hash. The file `memory` caches them by size, and by time of change."""
-    known: dict[str, list[str]] = {}
-    with contextlib.suppress(OSError, ValueError):
-        known = read_json(memory)
-    settled, hashes, current = time.time_ns() - _SETTLED_NS, [], {}
-    for file in files:
+    """Each file's hash. The file `memory` caches them by name, size and time of change."""
+    known = np.zeros(0, _REMEMBERED)
+    with contextlib.suppress(OSError, ValueError, EOFError):
+        known = np.load(memory)
+    current, settled = np.zeros(len(files), _REMEMBERED), time.time_ns() - _SETTLED_NS
+    current["stamp"] = np.fromiter((_stamp(file, settled) for file in files), "S16", len(files))
+    if len(known):
+        places = np.searchsorted(known["stamp"], current["stamp"]).clip(max=len(known) - 1)
+        is_known = known["stamp"][places] == current["stamp"]
+        current["sha256"][is_known] = known["sha256"][places[is_known]]
+    for row in np.flatnonzero(current["sha256"] == b"").tolist():
         try:
-            status = os.stat(file)  # noqa: PTH116  A Path would triple the time of a rerun.
-            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            old_stamp, digest = known.get(file, ("", ""))
-            digest = digest if old_stamp == stamp else hash_file(file)
-            if status.st_ctime_ns < settled:
-                current[file] = [stamp, digest]
+            current["sha256"][row] = hash_file(files[row])
         except OSError:
-            digest = _stand_in(file)
-        hashes.append(digest)
-    if remember and current != known:
-        write_json(memory, current)
-    return hashes
+            current[row] = b"", _stand_in(files[row])
+    kept = current[np.argsort(current["stamp"])[np.sum(current["stamp"] == b"") :]]
+    if remember and not np.array_equal(kept, known):
+        with replacing(memory) as temporary, temporary.open("wb") as stream:
+            np.save(stream, kept)
+    return [digest.decode() for digest in current["sha256"]]
+
+
+def _stamp(file: str, settled: int) -> bytes:
+    """A digest that changes whenever the file does. It is empty if that cannot be relied on."""
+    try:
+        status = os.stat(file)  # noqa: PTH116  A Path would triple the time of a rerun.
+    except OSError:
+        return b""
+    facts = os.fsencode(f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+    return hashlib.sha256(facts).digest()[:16] if status.st_ctime_ns < settled else b""
 
 
 def read_verified(file: str, digest: str) -> bytes:

@@ -24,7 +24,7 @@ _MOST_SEARCHED = 64  # Members of one set. A whole clip would fill the leaves of
 
 
 def near_copy_sets(
-    fingerprints: Sequence[bytes],
+    fingerprint: Callable[[int], bytes],
     source: Callable[[int], Source],
     labels: Sequence[str],
     is_grouped: np.ndarray,
@@ -33,8 +33,8 @@ def near_copy_sets(
 
     `source` gives an image to decode. No set holds two images for which `is_grouped` is true.
     """
-    if len(fingerprints) < 2 or is_grouped.all():
-        return np.arange(len(fingerprints))
+    if len(labels) < 2 or is_grouped.all():
+        return np.arange(len(labels))
 
     def confirm(match: np.void) -> bool:
         from pictolex.data.detail import FULL_SIDE, same_picture  # OpenCV is slow to import.
@@ -44,8 +44,8 @@ def near_copy_sets(
         strict = labels[pair[0]] != labels[pair[1]]
         return same_picture(one, other, int(match["turn"]), match["trim"], strict=strict)
 
-    thumbnails, sets = Thumbnails(fingerprints), _Sets(is_grouped)
-    searched = np.arange(len(fingerprints))
+    thumbnails, sets = Thumbnails(fingerprint, len(labels)), _Sets(is_grouped)
+    searched = np.arange(len(labels))
     while len(searched):
         sizes = sets.sizes()
         matches = thumbnails.matches(searched, sets.kin(searched))

@@ -96,6 +96,21 @@ def load(
     return fitted
 
 
+def shrunk(image: Image.Image, max_side: int, colour: bool) -> Image.Image:
+    """From an image that was loaded in full and in colour, what `load` gives at `max_side`."""
+    return _fit(image, _shrunk_size(image.size, max_side), colour)
+
+
+def jpeg_size(source: Source) -> tuple[int, int] | None:
+    """The upright size of a JPEG file's bytes, from the header alone. Any other source has none."""
+    if not (isinstance(source, bytes) and source.startswith(b"\xff\xd8\xff")):
+        return None
+    with contextlib.suppress(UnreadableImage), _explaining_failure():
+        image = _open(io.BytesIO(source), source[:_HEADER_BYTES])
+        return image.size[::-1] if _orientation(image) >= 5 else image.size
+    return None
+
+
 def read_extent(source: Source) -> Extent | None:
     """The values that a deep image uses. Any other image has none."""
     pixels = _decode(source, None, colour=True, unmixed=True).pixels

@@ -4,7 +4,7 @@ Some images align by chance. Any two discs or gratings do, so such plain images 
 pixel by pixel.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -23,9 +23,8 @@ _BATCH = 512
 class Thumbnails:
     """The fingerprints of some images, ready to be searched."""
 
-    def __init__(self, fingerprints: Sequence[bytes]) -> None:
-        self._fingerprints = fingerprints
-        every = np.arange(len(fingerprints))
+    def __init__(self, fingerprint: Callable[[int], bytes], count: int) -> None:
+        self._fingerprint, every = fingerprint, np.arange(count)
         parts = in_parallel(self._summarise, (every[span] for span in spans(len(every), _BATCH)))
         self._brightness, self._coarse, *self._sketches = map(
             np.concatenate, zip(*parts, strict=True)
@@ -48,7 +47,7 @@ class Thumbnails:
         return fine.mean(axis=(1, 2)) + 1, coarse, sketch(coarse), subject_sketch(fine)
 
     def _fine(self, images: np.ndarray) -> np.ndarray:
-        joined = bytearray().join([self._fingerprints[image] for image in images.ravel().tolist()])
+        joined = bytearray().join(map(self._fingerprint, images.ravel().tolist()))
         return np.frombuffer(joined, np.uint8).reshape(*images.shape, *[THUMBNAIL_SIDE] * 2)
 
     def _matching(self, pairs: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ class MemoryFit:
         rows = enumerate(zip(labels, groups, strict=True))
         entries = [Entry(f"image {n}", "", label, "", group) for n, (label, group) in rows]
         examined = dict(zip(hashes, findings, strict=True))
-        table = build_catalogue(entries, hashes, examined, self._sources.__getitem__)
+        table = build_catalogue(entries, hashes, examined.__getitem__, self._sources.__getitem__)
         readable = _readable_rows(table, images)
         if task.classes(table["label"][readable]) != task.classes(labels):
             raise InputError("All the images of a class are unreadable. Replace them, or drop it.")

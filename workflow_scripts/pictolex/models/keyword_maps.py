@@ -7,7 +7,6 @@ import numpy as np
 from pictolex.core.records import Transform
 from pictolex.features.extractor import Picture
 from pictolex.models.chain import Chain
-from pictolex.models.folder import ModelFolder
 from pictolex.models.locator import LOCATOR, patch_log_odds, patch_reader
 from pictolex.tasks.keywords.division import divide, evidence_log_odds
 
@@ -20,10 +19,9 @@ _ZOOM, _LARGEST_SIDE = 2, 448
 class KeywordMaps:
     """With a locator, from a second and finer pass of the network. Else from the evidence."""
 
-    def __init__(self, model: "Model", saved: ModelFolder | None) -> None:
-        self._model, self._locator = model, model.tables.get(LOCATOR)
-        if saved and saved.has(LOCATOR):
-            self._locator = saved.read(LOCATOR)
+    def __init__(self, model: "Model") -> None:
+        self._model = model
+        self._locator = model.table(LOCATOR) if model.has_table(LOCATOR) else None
         self._describe = _finer_patches(model) if self._locator else None
 
     def __call__(self, picture: Picture) -> np.ndarray:

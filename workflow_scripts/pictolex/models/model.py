@@ -106,7 +106,15 @@ class Model:
     @property
     def has_novelty(self) -> bool:
         """Whether it can tell that an image is like none of its classes."""
-        return bool(self._saved and self._saved.has("novelty"))
+        return self.has_table("novelty")
+
+    def has_table(self, name: str) -> bool:
+        """Whether it has one of the tables that prediction can do without."""
+        return name in self.tables or bool(self._saved and self._saved.has(name))
+
+    def table(self, name: str) -> Table:
+        """Such a table, which is only now read from the model's folder."""
+        return self._saved.read(name) if self._saved else self.tables[name]
 
     def novelty(self, images: Iterable[ImageLike], cores: int | None = None) -> np.ndarray:
         """How unlike every class each image is. Known images have mean 0 and deviation 1."""
@@ -116,9 +124,9 @@ class Model:
     def _novelty(self) -> Callable[[Sequence[Record]], Columns]:
         from pictolex.models.novelty import Novelty
 
-        if not (self._saved and self.has_novelty):
+        if not self.has_novelty:
             raise InputError("This model has no table of novelty. `pictolex train` makes one.")
-        return Novelty(self._saved.read("novelty"), self.blocks)
+        return Novelty(self.table("novelty"), self.blocks)
 
     def maps(self, image: ImageLike) -> np.ndarray:
         """(classes, rows, columns) over the whole upright image, higher where a class is."""
@@ -145,7 +153,7 @@ class Model:
     def _keyword_maps(self) -> Callable[[Picture], np.ndarray]:
         from pictolex.models.keyword_maps import KeywordMaps
 
-        return KeywordMaps(self, self._saved)
+        return KeywordMaps(self)
 
     def pixels(self, picture: Picture) -> np.ndarray:
         """The image in RGB, as the main branch reads it."""

@@ -20,6 +20,7 @@ from snakemake.io import ancient
 from pictolex.core.errors import InputError
 from pictolex.core.files import read_json, write_json
 from pictolex.core.provenance import digest
+from pictolex.models.stored import Output
 from pictolex.workflow import lock, resources, results, slurm, warm
 from pictolex.workflow.failures import Cause, FailedJob, logged_cause, unknown_cause
 from pictolex.workflow.inventory import NAMED_SETS, take_inventory
@@ -75,6 +76,7 @@ class Flow:
         self.log = self.path("cache/logs/{key}.log")
         self._specs: dict[str, dict[str, Any]] = {}
         self._targets: dict[str, list[str]] = {}
+        self._made: Plan | None = None
         self._run = uuid.uuid4().hex[:12]
         self._progress = Progress()
         snakemake.take_over_screen(self._progress)
@@ -137,6 +139,20 @@ class Flow:
         """Jobs with the longest way ahead go first, so that no core idles at the end."""
         return self._spec(wildcards.key)["priority"]
 
+    def group(self, name: str | None) -> Callable[[Any], str | None]:
+        """A rule's group, or `part-N` for a job that is the Nth spread step on its way.
+
+        What follows such a step gets a group of its own, as a group cannot wait for itself.
+        """
+
+        def by_key(wildcards: Any) -> str | None:
+            spec = self._spec(wildcards.key)
+            if spec["is_part"]:
+                return f"part-{spec['parts']}"
+            return f"{name}-{spec['parts']}" if name and spec["parts"] else name
+
+        return by_key
+
     def needs(self, **sizes: float) -> dict[str, Callable[[Any, int, int], int]]:
         """A rule's `resources`, from the fields of `resources.Needs`."""
         own = resources.Needs(**sizes)
@@ -165,25 +181,33 @@ class Flow:
 
     def _plan(self, rule: str, checkpoints: Any) -> Job:
         """The publishing job, once all that it needs is known to the rules."""
+        plan = self._made = self._made or self._new_plan(checkpoints)
+        if awaited := plan.awaited(rule):
+            checkpoints.used_images.get(key=self._prepare(plan, awaited).key)
+        target = plan.jobs.add("published", plan.publication(rule), key=f"{rule}-{self._run}")
+        return self._prepare(plan, target)
+
+    def _new_plan(self, checkpoints: Any) -> Plan:
         executes = self.snakemake.executes
         (lock.claim if executes else results.check_ours)(self.out)
         jobs = self._jobs(checkpoints)
         inventory = take_inventory(self.study, self._source(jobs, checkpoints), self.out, executes)
-        results.check_same_images(self.out, inventory.name, list(inventory.files))
-        plan = Plan(self.study, inventory, jobs, self._launch)
-        step = plan.publication(rule)
-        target = jobs.add("published", step, key=f"{rule}-{self._run}")
+        results.check_same_images(self.out, inventory.name, inventory.images)
         if self.snakemake.schedules:
             for remark in inventory.remarks:
                 say(remark)
             show_classes(len(inventory.entries), inventory.counts, inventory.task.has_keywords)
-            for remark in plan.remarks:
-                say(remark)
-        needed = [jobs[own] for own in jobs.with_ancestors([target])]
-        file_mb = resources.mean_file_mb(inventory.files.values())
-        if self._freeze(needed, file_mb) > 1 and executes:
-            inventory.write_listing()
-        return jobs[target]
+        return Plan(self.study, inventory, jobs, self._launch)
+
+    def _prepare(self, plan: Plan, last: Output) -> Job:
+        """Make a job known to the rules, with all that it needs."""
+        while plan.remarks and self.snakemake.schedules:
+            say(plan.remarks.pop(0))
+        needed = [plan.jobs[own] for own in plan.jobs.with_ancestors([last])]
+        pending = self._freeze(needed, resources.mean_file_mb(plan.inventory.examples))
+        if pending > 1 and self.snakemake.executes:
+            plan.write_listings()
+        return plan.jobs[last]
 
     def _jobs(self, checkpoints: Any) -> Jobs:
         """Under conda, keys need the versions that the environment really has."""
@@ -225,6 +249,8 @@ class Flow:
                 "rule": job.output.rule,
                 "inputs": [earlier.output.name for earlier in job.inputs],
                 "priority": ahead[job],
+                "parts": job.parts,
+                "is_part": job.step.is_part,
                 **resources.workload(job, snakemake.cores, alike[job.output.rule], file_mb),
             }
         if not snakemake.executes:

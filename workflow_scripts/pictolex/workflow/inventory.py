@@ -1,32 +1,33 @@
 """A study's files with their labels and hashes: all that planning knows of the images."""
 
-from bisect import bisect_left
+import heapq
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from pictolex.compute.threads import batches
 from pictolex.core.errors import InputError
-from pictolex.core.files import write_json
 from pictolex.core.provenance import digest
 from pictolex.core.task import Task
-from pictolex.data.entry import Entry, Found, canonical
-from pictolex.data.find import find_images
+from pictolex.data.entry import Entry, Found, canonical, printable
+from pictolex.data.find import find_images, walk_images
 from pictolex.data.good_folder import find_good_images
 from pictolex.data.hashes import hash_files
 from pictolex.data.levels import PixelRange
 from pictolex.data.masks import mask_files
 from pictolex.data.shared_range import Member, shared_range
+from pictolex.models.stored import Output
 from pictolex.tasks.anomaly import GOOD
 from pictolex.tasks.choice import choose_task
-from pictolex.workflow.jobs import spec_name
+from pictolex.workflow.sharding import shards_of
 from pictolex.workflow.sources import Listing, Shard
 from pictolex.workflow.study import Study
 
 NAMED_SETS = ("demo", "demo-keywords", "demo-faults", "caltech101")
 MOST_CLASSES = 5000
-_SHARD_SIZE, _LEAST_BITS = 512, 2
+_EXAMPLES = 100
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,20 @@ class Inventory:
     """Lines for the screen on how the images were found."""
 
     @cached_property
-    def files(self) -> dict[str, str]:
-        """One file for each hash, in the order of the hashes."""
-        return dict(sorted(zip(self.hashes, (entry.file for entry in self.entries), strict=True)))
+    def images(self) -> list[str]:
+        """Each hash once, in order."""
+        return sorted(set(self.hashes))
 
     @cached_property
-    def shards(self) -> list[Shard]:
-        """`files`, cut by the hashes' leading bits."""
-        cuts = filter(None, _halve(list(self.files), 0, 0))
-        return [Shard(digest(cut), {image: self.files[image] for image in cut}) for cut in cuts]
+    def shards(self) -> dict[str, Shard]:
+        """`images`, cut up."""
+        return shards_of(self.images, self.listing)
+
+    @cached_property
+    def examples(self) -> tuple[str, ...]:
+        """The files with the lowest hashes, which are a fair sample."""
+        rows = zip(self.hashes, (entry.file for entry in self.entries), strict=True)
+        return tuple(file for _, file in heapq.nsmallest(_EXAMPLES, rows))
 
     @cached_property
     def labels(self) -> list[str]:
@@ -67,7 +73,8 @@ class Inventory:
     @cached_property
     def identity(self) -> str:
         """A digest of the contents, names and labels, wherever the folder lies."""
-        return digest([self.hashes, [(e.path, e.label, e.split, e.group) for e in self.entries]])
+        names = ((e.path, e.label, e.split, e.group) for e in self.entries)
+        return _long_digest(zip(self.hashes, names, strict=True))
 
     @cached_property
     def masks(self) -> str:
@@ -77,18 +84,18 @@ class Inventory:
         if not masks:
             return ""
         images, files = zip(*masks, strict=True)
-        return digest([images, hash_files(files, self.cache / "masks.json", self.remember)])
+        return digest([images, hash_files(files, self.cache / "masks.npy", self.remember)])
 
     @cached_property
     def listing(self) -> Listing:
         """Where jobs find the entries and hashes."""
-        files = [*self.files.values(), *(entry.mask for entry in self.entries if entry.mask)]
-        return Listing(spec_name(f"files-{digest([self.identity, files])}"))
+        files = _long_digest((entry.file, entry.mask) for entry in self.entries)
+        return Listing(f"cache/specs/files-{digest([self.identity, files])}.sqlite")
 
-    def write_listing(self) -> None:
-        """Leave them there."""
-        listed = {"entries": self.entries, "hashes": self.hashes}
-        write_json(self.cache.parent / self.listing.name, listed)
+    def write_listing(self, examined: Mapping[str, Output]) -> None:
+        """Leave them there, with the output of `examine` for each shard."""
+        names = {low: output.name for low, output in examined.items()}
+        self.listing.write(self.cache.parent, zip(self.entries, self.hashes, strict=True), names)
 
     @cached_property
     def counts(self) -> dict[str, int]:
@@ -132,7 +139,7 @@ def take_inventory(study: Study, source: Path, out: Path, remember: bool) -> Inv
         )
     files, cache = [entry.file for entry in entries], out / "cache"
     name = study.images if study.images in NAMED_SETS else str(source.resolve())
-    hashes = hash_files(files, cache / "hashes.json", remember)
+    hashes = hash_files(files, cache / "hashes.npy", remember)
     return Inventory(name, task, entries, hashes, cache, remember, remarks)
 
 
@@ -145,11 +152,26 @@ def _good_folder(study: Study, source: Path, out: Path) -> Found | None:
     return find_good_images(source, label, study.include, study.exclude, [out])
 
 
-def _halve(hashes: Sequence[str], bits: int, value: int) -> Iterator[Sequence[str]]:
-    """Only a shard that is too large is cut again, so a new image never disturbs the others."""
-    if bits >= _LEAST_BITS and len(hashes) <= _SHARD_SIZE:
-        yield hashes
-        return
-    middle = bisect_left(hashes, f"{(2 * value + 1) << (63 - bits):016x}")
-    yield from _halve(hashes[:middle], bits + 1, 2 * value)
-    yield from _halve(hashes[middle:], bits + 1, 2 * value + 1)
+def unlabelled_images(folder: str, base: Path, labelled: Inventory) -> Inventory:
+    """The images of a study's `predict`, under the names that `pictolex predict` would show."""
+    shown, cache = Path(folder).expanduser(), labelled.cache
+    source = base / shown
+    if not source.exists():
+        raise InputError(
+            f"There is nothing at {source}. Check `predict`, which is relative to the working "
+            "folder."
+        )
+    entries = [
+        Entry(printable(str(shown / file.relative_to(source))), str(file), "")
+        for file in walk_images([source], skip=[cache.parent])
+    ]
+    if not entries:
+        raise InputError(f"Found no images in {source}. Check `predict`.")
+    files = [entry.file for entry in entries]
+    hashes = hash_files(files, cache / "hashes-predict.npy", labelled.remember)
+    return Inventory(str(source), labelled.task, entries, hashes, cache, labelled.remember)
+
+
+def _long_digest(rows: Iterable[object]) -> str:
+    """The JSON of all the rows at once would take as much memory as they do."""
+    return digest(list(map(digest, batches(rows, 10_000))))

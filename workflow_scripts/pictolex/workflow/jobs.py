@@ -24,6 +24,11 @@ class Step:
     suffix = ".parquet"
 
     @property
+    def is_part(self) -> bool:
+        """Whether it does just one span of a split, beside jobs for the other spans."""
+        return False
+
+    @property
     def settings(self) -> dict[str, Any]:
         """What the result's file records of the step."""
         return {}
@@ -53,6 +58,9 @@ class Job:
     images: int
     """How many images it works on, which sets its memory and time."""
     is_shard: bool
+    """Whether it is one of several that share a step's images out."""
+    parts: int
+    """The most jobs that are parts, on any way to this one and counting it."""
     modules: tuple[str, ...]
     """The code that it and the jobs before it run."""
     code: str
@@ -97,7 +105,9 @@ class Jobs:
         modules = tuple(sorted(used.union(step.modules, *(job.modules for job in inputs))))
         code = self._code_digest(modules)
         output = Output(output_name(rule, key or digest([encoded, code]), step.suffix), self.root)
-        self._made.setdefault(output, Job(step, output, inputs, images, is_shard, modules, code))
+        parts = max((job.parts for job in inputs), default=0) + step.is_part
+        job = Job(step, output, inputs, images, is_shard or step.is_part, parts, modules, code)
+        self._made.setdefault(output, job)
         return output
 
     def with_ancestors(self, outputs: Iterable[Output]) -> tuple[Output, ...]:

@@ -30,17 +30,16 @@ class PixelCounter:
         files: OpenListing,
         normal: str,
     ) -> None:
-        self._predict, self._mapper, self._load = predict, mapper, files.load
-        rows = zip(*files.rows, strict=True)
-        self._entries = {image: own for own, image in rows if own.mask or own.label == normal}
+        self._predict, self._mapper, self._files, self._normal = predict, mapper, files, normal
 
     def __call__(self, records: Sequence[Record]) -> Columns:
         return self._predict(records) | {PIXELS: np.array(list(map(self._counts, records)))}
 
     def _counts(self, record: Record) -> np.ndarray:
         counts = np.zeros((2, len(_EDGES) + 1), np.int32)
-        if entry := self._entries.get(image := record["sha256"]):
-            shape: tuple[int, int] = self._load(image).read(max_side=_LONGEST_SIDE).shape
+        entries = reversed(self._files.entries(image := record["sha256"]))
+        if entry := next((own for own in entries if own.mask or own.label == self._normal), None):
+            shape: tuple[int, int] = self._files.load(image).read(max_side=_LONGEST_SIDE).shape
             is_faulty = np.zeros(shape, bool)
             for file in mask_files(entry):
                 is_faulty |= _read_mask(file, shape)

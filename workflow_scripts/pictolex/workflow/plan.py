@@ -3,53 +3,46 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from pictolex.core.errors import DamagedFile, MissingWeights, require
+from pictolex.core.errors import DamagedFile, InputError, MissingWeights, require
 from pictolex.core.provenance import digest
-from pictolex.core.stage import Asset, Whereabouts
+from pictolex.core.records import Span
 from pictolex.data.levels import PixelRange
 from pictolex.data.shared_range import spell_range
 from pictolex.models.chain import Encodings, table_name
 from pictolex.models.fitting import (
     Fit,
-    FitClassifier,
-    FitStage,
-    StoreColumns,
     classifier_steps,
     fit_method,
 )
 from pictolex.models.locator import LOCATOR, patch_reader
-from pictolex.models.stored import Output, Shards
+from pictolex.models.stored import Output
 from pictolex.report.results import RunResults, VariantResults, on_side, with_words
 from pictolex.workflow import results
-from pictolex.workflow.inventory import Inventory
+from pictolex.workflow.coverage import Coverage
+from pictolex.workflow.executor import JobMaker
+from pictolex.workflow.inventory import Inventory, unlabelled_images
 from pictolex.workflow.jobs import Jobs, Step
 from pictolex.workflow.launching import Launch
-from pictolex.workflow.steps.audit import PublishAudit, Suspects, SuspectsPage, check_audit_files
+from pictolex.workflow.steps.audit import PAGE, TABLE, PublishAudit, Suspects, SuspectsPage
 from pictolex.workflow.steps.examples import WordExamples
 from pictolex.workflow.steps.images import Catalogue, Examine
 from pictolex.workflow.steps.keywords import DivideImages, LearnLocator
+from pictolex.workflow.steps.labels import JoinLabels, Label, PublishLabels
 from pictolex.workflow.steps.publish import Publish, PublishModels, SavedModel
 from pictolex.workflow.steps.report import Report
 from pictolex.workflow.steps.scores import AllPredictions, AllSplits, Scores
 from pictolex.workflow.steps.setup import ListLibraries, MakeDataset, conda_environment
-from pictolex.workflow.steps.splits import DrawSplit, UseAll
+from pictolex.workflow.steps.splits import DrawSplit, ListUsed, UseAll
 from pictolex.workflow.steps.stages import (
-    Apply,
-    Extract,
     Index,
-    Learn,
     LearnNovelty,
-    LoadAsset,
     Predict,
 )
 from pictolex.workflow.study import Study, Variant
-
-_EXAMPLES = 100
 
 
 def add_libraries(jobs: Jobs) -> Output:
@@ -95,14 +88,15 @@ class Plan:
         self.remarks: list[str] = []
         """What planning has to tell the user."""
         self.study, self.inventory, self.jobs, self.task = study, inventory, jobs, inventory.task
-        examined = [
-            jobs.add("examine", Examine(shard), len(shard.files), is_shard=True)
-            for shard in inventory.shards
-        ]
+        self._examined = {
+            low: jobs.add("examine", Examine(shard), len(shard.images), is_shard=True)
+            for low, shard in inventory.shards.items()
+        }
+        self._listings = [partial(inventory.write_listing, self._examined)]
         self.images = self.add(
             "images",
             Catalogue(
-                tuple(examined),
+                tuple(self._examined.values()),
                 inventory.identity,
                 inventory.listing,
                 study.near_copies,
@@ -112,11 +106,43 @@ class Plan:
 
     def add(self, rule: str, step: Step, runs: int = 1) -> Output:
         """A job that works on all the images, once for each of some runs."""
-        return self.jobs.add(rule, step, len(self.inventory.files) * runs)
+        return self.jobs.add(rule, step, len(self.inventory.images) * runs)
+
+    def write_listings(self) -> None:
+        """Tell the jobs where their files are, unless that is done."""
+        while self._listings:
+            self._listings.pop()()
+
+    def awaited(self, rule: str) -> Output | None:
+        """A job that must have run before a publishing rule can be planned."""
+        if rule != "publish" or not self.used or results.is_whole(self.used.path):
+            return None
+        return self.used if self._runnable else None  # Which finds mistakes before the wait.
+
+    @cached_property
+    def used(self) -> Output | None:
+        """The job that lists the images of the splits that leave some out, if there are any."""
+        splits = self._partial_splits
+        return self.add("used_images", ListUsed(splits)) if splits else None
+
+    @cached_property
+    def _partial_splits(self) -> tuple[Output, ...]:
+        is_ready_made = "test" in self.inventory.sides
+        splits = (
+            self._split(own, repeat)
+            for own in self._compared
+            if own.split.test or (is_ready_made and own.split.train)
+            for repeat in range(own.split.runs)
+        )
+        return tuple(dict.fromkeys(splits))
+
+    @cached_property
+    def _coverage(self) -> Coverage:
+        return Coverage(self.inventory, self._partial_splits, self.used)
 
     def publication(self, rule: str) -> Step:
-        """The last step of `publish`, `publish_models` or `publish_audit`."""
-        signature = results.signature(self.inventory.name, list(self.inventory.files))
+        """The last step of `publish`, or of the same for models, an audit or labels."""
+        signature = results.signature(self.inventory.name, self.inventory.images)
         if rule == "publish":
             links = {name: output for run in self.runs for name, output in self._links(run).items()}
             return Publish(
@@ -124,18 +150,23 @@ class Plan:
             )
         if rule == "publish_audit":
             return self._audit(signature)
-        trained = self.study.trained(self.task, self.launch.method)
-        models = tuple(map(self._model, self._completed(trained)))
+        trained = self._completed(self.study.trained(self.task, self.launch.method))
+        if rule == "publish_labels":
+            return self._labels(trained, signature)
+        models = tuple(map(self._model, trained))
         every = self.jobs.with_ancestors(table for own in models for table in own.tables.values())
         return PublishModels(self.task, models, self.images, every, signature)
 
     @cached_property
     def runs(self) -> list[Run]:
         """Every variant on every one of its splits."""
+        return [self._tested(own, n) for own in self._runnable for n in range(own.split.runs)]
+
+    @cached_property
+    def _runnable(self) -> list[Variant]:
         for split in dict.fromkeys(variant.split for variant in self._compared):
             self.task.check_split(self.inventory.labels, self.inventory.sides, split)
-        variants = self._completed(self._compared, optional=not self.study.methods)
-        return [self._tested(own, repeat) for own in variants for repeat in range(own.split.runs)]
+        return self._completed(self._compared, optional=not self.study.methods)
 
     @cached_property
     def results(self) -> dict[str, Output]:
@@ -199,41 +230,76 @@ class Plan:
     def _tested(self, variant: Variant, repeat: int) -> Run:
         split = self._split(variant, repeat)
         fit: Any = self._fit(variant, split)
-        step = Predict(
-            self.task,
-            split,
-            self.inventory.listing,
-            Encodings.of(fit.chains),
-            variant.method.classifier,
-            fit.classifier,
-            self.study.training_accuracy,
-            self.inventory.masks,
-        )
-        return Run(variant, repeat, split, fit, self.add("prediction", step))
+
+        def predict(encodings: Encodings, span: Span) -> Step:
+            return Predict(
+                self.task,
+                split,
+                self.inventory.listing,
+                encodings,
+                variant.method.classifier,
+                fit.classifier,
+                self.study.training_accuracy,
+                self.inventory.masks,
+                span,
+            )
+
+        last = self._maker(split).table("prediction", Encodings.of(fit.chains), predict)
+        return Run(variant, repeat, split, fit, last)
 
     def _split(self, variant: Variant, repeat: int) -> Output:
         settings = variant.split.model_dump(exclude={"repeats"}) | {"repeat": repeat}
         return self.add("split", DrawSplit(self.task, self.images, settings))
 
-    def _model(self, variant: Variant) -> SavedModel:
+    def _trained(self, variant: Variant) -> tuple[Output, Any, dict[str, Any]]:
+        """A model's split, its fit, and the tables that label an image."""
         split = self._fitted_split(variant) or self.add(
             "split", UseAll(self.task, self.images, variant.split.seed)
         )
-        fit: Any = self._fit(variant, split)
-        encoded = split, self.inventory.listing, Encodings.of(fit.chains)
-        tables: Any = variant.method.model_tables_of(fit)
-        pictured_by = variant.method.features if self.task.is_one_class else None
-        index = Index(*encoded, pictured_by=pictured_by)
-        if self.task.has_keywords:
-            index = Index(*encoded, variant.method.classifier, fit.classifier)
-        tables["search_index"] = self.add("search_index", index)
-        tables |= self._locator(fit, split)
+        tables: Any = variant.method.model_tables_of(fit := self._fit(variant, split))
         if self.task.flags_novelty:
-            tables["novelty"] = self.add("novelty", LearnNovelty(self.task, *encoded))
+            step = LearnNovelty(self.task, split, self.inventory.listing, Encodings.of(fit.chains))
+            tables["novelty"] = self.add("novelty", step)
+        return split, fit, tables
+
+    def _model(self, variant: Variant) -> SavedModel:
+        (split, fit, tables), method = self._trained(variant), variant.method
+
+        def index(encodings: Encodings, span: Span) -> Step:
+            encoded = split, self.inventory.listing, encodings, span
+            if self.task.has_keywords:
+                return Index(*encoded, method.classifier, fit.classifier)
+            return Index(*encoded, pictured_by=method.features if self.task.is_one_class else None)
+
+        maker = self._maker(split)
+        tables["search_index"] = maker.table("search_index", Encodings.of(fit.chains), index)
+        tables |= self._locator(fit, split)
         if chains := with_words(fit.chains):
             examples = WordExamples(self.task, split, self.images, self.inventory.listing, chains)
             tables["word_examples"] = self.add("word_examples", examples)
         return SavedModel(variant.folder, variant.method.model_dump(mode="json"), split, tables)
+
+    def _labels(self, trained: Sequence[Variant], signature: dict[str, Any]) -> PublishLabels:
+        if not (folder := self.study.predict):
+            raise InputError("The study names no images to label. Add `predict: FOLDER` to it.")
+        new = unlabelled_images(folder, self.base, self.inventory)
+        self._listings.append(partial(new.write_listing, {}))
+        tables = {}
+        for variant in trained:
+            split, _, fitted = self._trained(variant)
+            steps = (
+                Label(self.task, variant.method, split, fitted, s) for s in new.shards.values()
+            )
+            parts = tuple(
+                self.jobs.add("label", step, len(step.shard.images), is_shard=True)
+                for step in steps
+            )
+            join = JoinLabels(parts, new.identity, new.listing, self.jobs[parts[0]].step.settings)
+            tables[f"labels/{variant.folder}.parquet"] = self.jobs.add(
+                "all_labels", join, len(new.entries)
+            )
+        results.check_replaceable(self.jobs.root / name for name in tables)
+        return PublishLabels(tables, self.jobs.with_ancestors(tables.values()), signature)
 
     def _fitted_split(self, variant: Variant) -> Output | None:
         """The first split of `run`, if it has been fitted on the very images that a model needs.
@@ -258,7 +324,7 @@ class Plan:
             "An audit compares classes, but the task is anomaly. Set `task: classification`. To "
             "find faults among good images, use `pictolex train` and then `predict` on them.",
         )
-        check_audit_files(self.jobs.root)
+        results.check_replaceable(self.jobs.root / name for name in (TABLE, PAGE))
         only, is_own = self.launch.method, self.launch.method or self.study.methods
         named = self.study.trained(self.task, only) if is_own else []
         # The default methods end with the most accurate. Without its weights, the one before does.
@@ -273,7 +339,12 @@ class Plan:
         return PublishAudit(suspects, page, self.images, every, signature)
 
     def _fit(self, variant: Variant, split: Output) -> Fit:
-        return fit_method(variant.method.chains(), variant.method.classifier, _Planner(self, split))
+        return fit_method(variant.method.chains(), variant.method.classifier, self._maker(split))
+
+    def _maker(self, split: Output) -> JobMaker:
+        step = self.jobs[split].step
+        with_test_side = step.with_test_side if isinstance(step, UseAll) else True
+        return JobMaker(self.jobs, self.inventory, self._coverage, self.base, split, with_test_side)
 
     def _completed(self, variants: Sequence[Variant], optional: bool = False) -> list[Variant]:
         """With their files' digests. `optional` ones are left out if their network is missing."""
@@ -316,37 +387,3 @@ class Plan:
             for name, parts in named.items()
             for number, part in enumerate(parts)
         }
-
-
-@dataclass(frozen=True)
-class _Planner:
-    """The executor that makes a job of each step of a fit on one split."""
-
-    plan: Plan
-    split: Output
-
-    def load(self, asset: Asset) -> Output:
-        inventory = self.plan.inventory
-        source = Path(inventory.name)
-        examples = tuple(islice(inventory.files.values(), _EXAMPLES))
-        where = Whereabouts(
-            str(self.plan.base), str(source.parent if source.is_file() else source), examples
-        )
-        identity = inventory.identity if asset.depends_on_images else ""
-        return self.plan.jobs.add(asset.rule, LoadAsset(asset, identity, where))
-
-    def fit(self, step: FitStage | FitClassifier) -> Output:
-        plan = self.plan
-        return plan.add(step.rule, Learn(plan.task, self.split, plan.inventory.listing, step))
-
-    def store(self, step: StoreColumns, is_fitted: bool) -> Shards:
-        plan = self.plan
-        if is_fitted or step.reader.stored:
-            among = self.split if is_fitted else plan.images
-            return Shards((plan.add(step.rule, Apply(among, plan.inventory.listing, step)),))
-        # Features depend on their own images alone, so a new image redoes only its shard.
-        parts = (
-            plan.jobs.add(step.rule, Extract(shard, step), len(shard.files), is_shard=True)
-            for shard in plan.inventory.shards
-        )
-        return Shards(tuple(parts))

@@ -8,7 +8,6 @@ import math
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from itertools import islice
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -20,13 +19,11 @@ _DECODER_MB = 250  # One thread's worth of a very large photo.
 _SECONDS_A_MEGABYTE = 0.03  # To read and decode an image file.
 _STEP_SECONDS = 4  # To import the libraries.
 _JOB_MINUTES = 10  # To compile kernels, and to wait for a slow file system.
-_FILES_MEASURED = 100
 
 
 def mean_file_mb(files: Iterable[str]) -> float:
-    """The mean size of the first few files that can be found."""
-    found = islice(filter(os.path.isfile, files), _FILES_MEASURED)
-    return fmean([Path(file).stat().st_size / 1e6 for file in found] or [0])
+    """The mean size of those of some files that can be found."""
+    return fmean([Path(file).stat().st_size / 1e6 for file in filter(os.path.isfile, files)] or [0])
 
 
 def workload(job: Job, cores: int | None, alike: int, file_mb: float) -> dict[str, Any]:

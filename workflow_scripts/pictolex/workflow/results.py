@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from pictolex.core.errors import InputError, format_list
+from pictolex.core.errors import DamagedFile, InputError, format_list
 from pictolex.core.files import read_json, write_json
 from pictolex.data.walk import RESULTS_MARKER
 
@@ -32,6 +32,24 @@ def check_ours(out: Path) -> None:
         )
 
 
+def check_replaceable(files: Iterable[Path]) -> None:
+    """Refuse to replace a file of the user's, such as one of our tables with their notes added."""
+    for file in files:
+        if file.exists() and not _is_ours(file):
+            raise InputError(f"pictolex did not write {file}, and would replace it. Rename it.")
+
+
+def _is_ours(file: Path) -> bool:
+    if file.suffix == ".html":
+        return b'<meta name="generator" content="pictolex">' in file.read_bytes()
+    from pictolex.parquet import read_notes
+
+    try:
+        return bool(read_notes(file))
+    except DamagedFile:
+        return False
+
+
 def signature(source: str, hashes: Sequence[str]) -> dict[str, Any]:
     """A sample of a data set's sorted hashes, by which it is recognised even after a move."""
     return {"images": source, "sample": list(hashes[:_REMEMBERED])}
@@ -45,7 +63,7 @@ def check_same_images(out: Path, source: str, hashes: Sequence[str]) -> None:
         (out / n).exists() for n in (*RESULTS, "models")
     ):
         return
-    if 2 * len(set(old["sample"]) & set(hashes)) < len(old["sample"]):
+    if 2 * len(set(old["sample"]).intersection(hashes)) < len(old["sample"]):
         raise InputError(
             f"{out.absolute()} holds the results of other images, {old['images']}. Choose another "
             "folder with `out` or --out, or delete this one."

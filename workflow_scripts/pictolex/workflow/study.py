@@ -131,6 +131,9 @@ class Study(Settings):
     """A list of presets, or a map from names to a `preset`, its changes and a `sweep`."""
     training_accuracy: bool = False
     """Score the training images too."""
+    predict: str | None = Field(default=None, min_length=1)
+    """A folder of new images, for `train` and the target `labels` to
+    [label in shards](clusters.md#labelling-many-images)."""
 
     @field_validator("false_alarms", mode="before")
     @classmethod

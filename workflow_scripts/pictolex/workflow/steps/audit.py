@@ -2,12 +2,10 @@
 
 import shutil
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pictolex.core.errors import DamagedFile, InputError
 from pictolex.core.files import replacing
 from pictolex.core.records import Columns, Table
 from pictolex.core.task import Task
@@ -15,7 +13,7 @@ from pictolex.models.fitting import FitClassifier, training_side
 from pictolex.models.held_out import every_score
 from pictolex.models.stored import Output
 from pictolex.workflow.jobs import Step
-from pictolex.workflow.results import sign
+from pictolex.workflow.results import check_replaceable, sign
 from pictolex.workflow.sources import Listing
 from pictolex.workflow.steps.publish import finish
 
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
     from pictolex.workflow.context import Context
 
 TABLE, PAGE = "suspects.parquet", "suspects.html"
-_SIGNATURE = b'<meta name="generator" content="pictolex">'
 
 
 @dataclass(frozen=True)
@@ -110,26 +107,10 @@ class PublishAudit(Step):
         from pictolex.report.summary import image_lines
 
         lines = list(audit_lines(self.suspects.load().columns))
-        check_audit_files(context.root)
+        check_replaceable(context.root / name for name in (TABLE, PAGE))
         sign(context.root, self.signature)
         for name, output in (TABLE, self.suspects), (PAGE, self.page):
             with replacing(context.root / name) as temporary:
                 shutil.copyfile(output.path, temporary)
         where = f"All are in {context.root.resolve() / TABLE}. Open {PAGE} beside it to see them."
         finish(context, [*image_lines(self.images, TABLE), *lines, where])
-
-
-def check_audit_files(out: Path) -> None:
-    """Refuse to replace a file of the user's, such as a table of suspects with their notes."""
-    for file in (out / name for name in (TABLE, PAGE)):
-        if file.exists() and not _is_ours(file):
-            raise InputError(f"pictolex did not write {file}, and would replace it. Rename it.")
-
-
-def _is_ours(file: Path) -> bool:
-    from pictolex.parquet import read_notes
-
-    try:
-        return _SIGNATURE in file.read_bytes() if file.name == PAGE else bool(read_notes(file))
-    except DamagedFile:
-        return False

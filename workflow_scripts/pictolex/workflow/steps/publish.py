@@ -109,7 +109,7 @@ class PublishModels(Step):
             count = (split.columns["split"] == "train").sum()
             lines.append(f"Trained on {count:,} images: {folder.resolve()}")
             lines += stage_remarks([model.tables["training"]])
-            if blank := model.tables["search_index"].notes()["blank"]:
+            if blank := model.tables["search_index"].notes()["tally"]["blank"]:
                 lines.append(f"{blank:,} of them were blank: too small or plain to give features.")
         if private := [n for n in _PRIVATE if any(n in own.tables for own in self.models)]:
             files = ", ".join(f"{name}.parquet" for name in private)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pictolex.core.errors import format_list
+from pictolex.core.files import write_json
 from pictolex.core.records import Columns, Table
 from pictolex.core.task import Task
 from pictolex.models.stored import Output
@@ -58,6 +59,25 @@ class UseAll(Step):
         context.write(_split_table(self.task, images, sides, self.settings))
 
 
+@dataclass(frozen=True)
+class ListUsed(Step):
+    """For the planner: each split's number of images, and those that no split before it has."""
+
+    splits: tuple[Output, ...]
+    suffix = ".json"
+
+    def run(self, context: "Context") -> None:
+        seen: set[str] = set()
+        sizes, added = [], []
+        for split in self.splits:
+            images = split.load(["sha256"]).columns["sha256"]
+            sizes.append(len(images))
+            added.append([image for image in images if image not in seen])
+            seen.update(images)
+        with context.writing() as temporary:
+            write_json(temporary, {"sizes": sizes, "added": added})
+
+
 def _left_out(classes: list[str], split: dict[str, Any]) -> str:
     """A remark for the screen and the report, which take it as a template."""
     asked = "".join(f" ({name}: {split[name]})" for name in ("train", "folds") if split[name])
@@ -73,5 +93,6 @@ def _split_table(task: Task, images: Columns, sides: np.ndarray, settings: dict[
     rows = rows[np.argsort(images["sha256"][rows].astype("S64"))]
     columns = {name: images[name][rows] for name in ("sha256", "path", "label", "group")}
     classes = task.classes(images["label"][sides == "train"])
-    notes = {"classes": classes, "seed": [settings["seed"], settings["repeat"]]}
+    notes: dict[str, Any] = {"classes": classes, "seed": [settings["seed"], settings["repeat"]]}
+    notes["n_train"] = int(np.sum(sides == "train"))
     return Table(columns | {"split": sides[rows]}, notes)

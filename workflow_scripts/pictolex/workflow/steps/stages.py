@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pictolex.core.records import Record, Table, is_blank
+from pictolex.core.records import EVERY_IMAGE, Record, Span, Table, is_blank
 from pictolex.core.stage import Asset, Classifier, Stage, Whereabouts
 from pictolex.core.task import Task
 from pictolex.data.limits import UnreadableImage
@@ -42,6 +42,16 @@ class _StageStep(Step):
         return self.step.reader.needs_image
 
 
+class _SpanStep(Step):
+    """A step that works image by image, and so can be cut into spans."""
+
+    span: Span
+
+    @property
+    def is_part(self) -> bool:
+        return self.span != EVERY_IMAGE
+
+
 @dataclass(frozen=True)
 class LoadAsset(Step):
     """An asset's table. `identity` is the data set's digest, if the asset depends on it."""
@@ -68,36 +78,61 @@ class Extract(_StageStep):
     def run(self, context: "Context") -> None:
         from pictolex.compute.threads import map_in_batches
 
-        describe, images = self.step.reader.transform(), self.shard.files
+        describe, images = self.step.reader.transform(), self.shard.images
+        files = self.shard.listing.open(context.root)
 
         def row(image: str) -> Record | None:
             try:
-                return {"sha256": image} | describe({"image": self.shard.load(image)})
+                return {"sha256": image} | describe({"image": files.load(image)})
             except UnreadableImage:
                 return None
 
         def example() -> Record:
-            return {"sha256": ""} | describe({"image": Picture.trial()})
+            return _no_image() | describe({"image": Picture.trial()})
 
         rows = context.progress(filter(None, map_in_batches(row, images, 8)), len(images))
         _write_records(context, self.step.stage, rows, example)
 
 
 @dataclass(frozen=True)
-class Apply(_StageStep):
-    """A stage's columns, for the images of a split or for all the usable ones."""
+class Apply(_StageStep, _SpanStep):
+    """A stage's columns for the images of a split, or without one, for all that have features."""
 
-    among: Output
+    split: Output | None
     listing: Listing
     step: StoreColumns
+    span: Span
 
     def run(self, context: "Context") -> None:
-        rows = self.among.load().columns
-        images = sorted(
-            rows["sha256"][rows["status"] == "ok"] if "status" in rows else rows["sha256"]
-        )
+        stored: Any = self.step.reader.stored
+        if self.split:
+            images = list(self.split.load(["sha256"], self.span).columns["sha256"])
+        else:
+            images = stored[0][0].images(self.span)
         records = self.step.reader.open(self.listing.open(context.root).load)(images)
-        _write_records(context, self.step.stage, context.progress(records, len(images)), dict)
+        _write_records(context, self.step.stage, context.progress(records, len(images)), _no_image)
+
+
+@dataclass(frozen=True)
+class Join(Step):
+    """The tables of a step's spans as one, with the sum of their tallies."""
+
+    parts: tuple[Output, ...]
+    recorded: dict[str, Any]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.recorded
+
+    def run(self, context: "Context") -> None:
+        from pictolex import parquet
+
+        notes, tally = {}, Counter[str]()
+        for part in self.parts:
+            tally.update((notes := part.notes()).get("tally", {}))
+        del notes["origin"]
+        rows = parquet.read_parts(part.path for part in self.parts)
+        context.write_parts(rows, lambda: notes | {"tally": tally})
 
 
 @dataclass(frozen=True)
@@ -115,7 +150,7 @@ class Learn(_StageStep):
 
 
 @dataclass(frozen=True)
-class Predict(Step):
+class Predict(_SpanStep):
     """Every class's score, and the decision, for each test image."""
 
     task: Task
@@ -125,8 +160,9 @@ class Predict(Step):
     classifier: Classifier
     tables: dict[str, Output]
     training_accuracy: bool
-    masks: str = ""
+    masks: str
     """The digest of the masks, if maps are to be scored against any."""
+    span: Span
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -136,10 +172,12 @@ class Predict(Step):
     def run(self, context: "Context") -> None:
         from pictolex.compute.threads import batches, in_parallel
 
-        split = self.split.load()
-        classes, sides = split.notes["classes"], split.columns["split"]
-        rows = (sides == "test") | self.training_accuracy
+        split = self.split.load(span=self.span)
+        classes, notes = split.notes["classes"], {n: split.notes[n] for n in ("classes", "n_train")}
+        rows = (split.columns["split"] == "test") | self.training_accuracy
         columns = {name: values[rows] for name, values in split.columns.items()}
+        if not rows.any():
+            return context.write(Table(columns, notes))
         tables, blocks = loaded(self.tables), self.encodings.blocks
         predictor: Any = Predictor(self.task, classes, self.classifier, tables, blocks)
         files = self.listing.open(context.root)
@@ -151,18 +189,17 @@ class Predict(Step):
         columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         scores = columns.pop("scores")
         columns |= {f"score:{name}": own for name, own in zip(classes, scores.T, strict=True)}
-        context.write(
-            Table(columns, {"classes": classes, "n_train": int(np.sum(sides == "train"))})
-        )
+        context.write(Table(columns, notes))
 
 
 @dataclass(frozen=True)
-class Index(Step):
+class Index(_SpanStep):
     """Each training image's path, label and encoding, for `pictolex search`."""
 
     split: Output
     listing: Listing
     encodings: Encodings
+    span: Span
     classifier: Classifier | None = None
     """With it and its `tables`, each image's `scores` are kept too."""
     tables: dict[str, Output] = field(default_factory=dict)
@@ -173,22 +210,25 @@ class Index(Step):
         from pictolex import parquet
         from pictolex.models.search import Sketcher
 
-        split, blocks = on_side(self.split.load(), "train"), self.encodings.blocks
-        blocks = tuple(block for block in blocks if block.form != "grid")  # Too large to keep.
-        sketcher = Sketcher.for_images(len(split["path"]), blocks)
-        read = self.encodings.open(load := self.listing.open(context.root).load)
-        pictures = small_pictures(self.pictured_by, map(load, split["sha256"]))
+        table, load = self.split.load(span=self.span), self.listing.open(context.root).load
+        split = on_side(table, "train")
+        blocks = tuple(own for own in self.encodings.blocks if own.form != "grid")  # Too large.
+        sketcher = Sketcher.for_images(table.notes["n_train"], blocks)
+        pictured = () if self.span.low else split["sha256"]
+        pictures = small_pictures(self.pictured_by, map(load, pictured))
+        read = self.encodings.open(load)
         records = context.progress(read(list(split["sha256"])), len(split["path"]))
-        notes = {"sketch_length": sketcher.length, "blank": 0}
         score = self.classifier and self.classifier.prepare(loaded(self.tables), blocks)
+        tally = {"blank": 0}
 
         def rows() -> Iterator[Record]:
             for record, path, label in zip(records, split["path"], split["label"], strict=True):
-                notes["blank"] += is_blank(record, blocks)
+                tally["blank"] += is_blank(record, blocks)
                 row = {"sha256": record["sha256"], "path": path, "label": label} | sketcher(record)
                 yield row | next(pictures) | ({"scores": score([record])[0]} if score else {})
 
-        context.write_parts(parquet.in_groups(rows()), lambda: notes)
+        parts = parquet.in_groups(rows()) if len(split["path"]) else [parquet.no_rows(_no_image())]
+        context.write_parts(parts, lambda: {"sketch_length": sketcher.length, "tally": tally})
 
 
 @dataclass(frozen=True)
@@ -206,6 +246,10 @@ class LearnNovelty(Step):
         read = self.encodings.open(self.listing.open(context.root).load)
         training = replace(training_side(self.split, self.task), read=read)
         context.write(fit_novelty(training, self.encodings.blocks))
+
+
+def _no_image() -> Record:
+    return {"sha256": ""}
 
 
 def _write_records(
