@@ -21,7 +21,7 @@ BENCHMARKS = {
     "inspection_speed": "inspection",
     "presets": "studies",
     "pipeline": "studies",
-    "scale": "studies",
+    "scale": "scale",
     "interfaces": "interfaces",
     "axes": "arrangement",
     "search": "arrangement",

@@ -1,6 +1,6 @@
 """Sets of images made from the public ones: turned objects, many crops, and large photos."""
 
-import csv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -31,23 +31,24 @@ def turned(caltech5: Path, folder: Path) -> dict[Path, float]:
     return angles
 
 
-def crops(caltech101: Path, folder: Path, count: int) -> Path:
-    """A table of `count` random crops, half of them mirrored, grouped by their source."""
-    sources, rng = sorted(caltech101.glob("*/*.jpg")), np.random.default_rng(0)
-    folder.mkdir(parents=True, exist_ok=True)
-    rows = [("path", "label", "group")]
-    for number, source in enumerate(sources):
-        image = cv2.imread(str(source))
-        size = np.array(image.shape[:2])
+def crops(caltech101: Path, folder: Path, count: int, side: int) -> Path:
+    """Class folders with `count` random parts of the images, each `side` x 3/4 `side` pixels."""
+    sources = sorted(caltech101.glob("*/*.jpg"))
+
+    def cut(number: int) -> None:
+        source, rng = sources[number], np.random.default_rng(number)
+        size = np.array((image := cv2.imread(str(source))).shape[:2])
+        (own := folder / source.parent.name).mkdir(parents=True, exist_ok=True)
         for index in range(number, count, len(sources)):
-            kept = (size * rng.uniform(0.7, 0.95, 2)).astype(int)
+            kept = (size * rng.uniform(0.3, 0.9, 2)).astype(int)
             top, left = rng.integers(size - kept + 1)
-            crop = image[top : top + kept[0], left : left + kept[1]][:, :: rng.choice([1, -1])]
-            cv2.imwrite(str(folder / f"{index}.jpg"), crop, [cv2.IMWRITE_JPEG_QUALITY, 85])
-            rows.append((f"{index}.jpg", source.parent.name, str(number)))
-    with (folder / "images.csv").open("w", newline="") as file:
-        csv.writer(file).writerows(rows)
-    return folder / "images.csv"
+            crop = image[top : top + kept[0], left : left + kept[1]]
+            small = cv2.resize(crop, (side, side * 3 // 4), interpolation=cv2.INTER_AREA)
+            cv2.imwrite(str(own / f"{index}.jpg"), small, [cv2.IMWRITE_JPEG_QUALITY, 85])
+
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(cut, range(len(sources))))
+    return folder
 
 
 def resized(caltech101: Path, folder: Path, classes: list[str], each: int, side: int) -> Path:

@@ -54,10 +54,13 @@ def measure(*command: object, cwd: Path | None = None, env: dict[str, str] = NAT
     def watch() -> None:
         nonlocal largest, total
         while not ended.wait(0.25):
+            sizes = [0]
             with contextlib.suppress(psutil.Error):
                 family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
-                sizes = [member.memory_info().rss for member in family]
-                largest, total = max(largest, *sizes), max(total, sum(sizes))
+                for member in family:
+                    with contextlib.suppress(psutil.Error):  # A job may just have ended.
+                        sizes.append(member.memory_info().rss)
+            largest, total = max(largest, *sizes), max(total, sum(sizes))
 
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
@@ -86,6 +89,7 @@ class Workspace:
         *more: str,
         fresh: bool = True,
         cores: int = 2,
+        env: dict[str, str] = NATIVE,
     ) -> Cost:
         """`how` is `run`, `train` or `snakemake`. With `fresh`, the cache starts empty."""
         if fresh:
@@ -93,7 +97,7 @@ class Workspace:
         (self.folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
         command = ("snakemake", "--snakefile", snakefile(), "--configfile")
         command = command if how == "snakemake" else ("pictolex", how, "--config")
-        return measure(*command, "study.yaml", "--cores", cores, *more, cwd=self.folder)
+        return measure(*command, "study.yaml", "--cores", cores, *more, cwd=self.folder, env=env)
 
     def accuracy(self, *by: str) -> dict[Any, str]:
         """Mean per-class accuracy in percent, for each method or for each value of some columns."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.derived import CALTECH10
 from benchmarks.pages import DOCS, markdown
-from benchmarks.processes import BLAS_SETTINGS, Workspace, measure
+from benchmarks.processes import AVX2, BLAS_SETTINGS, NATIVE, Workspace, measure
 
 Tables = Iterator[tuple[str, str]]
 
@@ -87,45 +87,32 @@ def script(data: Path, workspace: Workspace) -> Tables:
         )
         return cost.seconds, json.loads(cost.printed.splitlines()[-1])["mean_class_accuracy"]
 
-    trials = [(theirs("fastest", 1, env), env) for env in BLAS_SETTINGS]
-    once, suits_faiss = min(trials, key=lambda trial: trial[0])
-    scripts = {
-        1: {"fastest": once},
-        10: {
-            "fastest": theirs("fastest", 10, suits_faiss),
-            "usual": theirs("usual", 10, BLAS_SETTINGS[0]),
-        },
-    }
-    rows = []
-    for repeats, stacks in scripts.items():
-        split = {"train": 30, "repeats": repeats}
+    def rows(
+        processor: str, repeats: int, env: dict[str, str], scripts: dict[str, tuple[float, float]]
+    ) -> Iterator[list[object]]:
         study = {
             "images": str(images),
             "classes": list(CALTECH10),
-            "split": split,
+            "split": {"train": 30, "repeats": repeats},
             "methods": {"pouches": {"classifier": {"C": 1}}},  # As in the script.
         }
-        ours = workspace.run(study, "snakemake")
-        rows.append(
-            [
-                repeats,
-                f"`snakemake`, {ours.total_gb:.1f} GB in all",
-                f"{ours.seconds:.1f}",
-                "",
-                workspace.accuracy()["pouches"],
-            ]
-        )
-        for stack, (seconds, accuracy) in stacks.items():
-            rows.append(
-                [
-                    repeats,
-                    f"script, `{stack}`",
-                    f"{seconds:.1f}",
-                    f"**{seconds / ours.seconds:.1f}**",
-                    f"{100 * accuracy:.1f}",
-                ]
-            )
-    yield "script", markdown(["repeats", "", "seconds", "ratio", "accuracy, %"], rows)
+        workspace.run(study | {"split": {"train": 30, "test": 5}}, env=env)  # Compiles the kernels.
+        ours = workspace.run(study, "snakemake", env=env)
+        name, accuracy = f"`snakemake`, {ours.total_gb:.1f} GB in all", workspace.accuracy()
+        yield [processor, repeats, name, f"{ours.seconds:.1f}", "", accuracy["pouches"]]
+        for stack, (seconds, share) in scripts.items():
+            figures = f"{seconds:.1f}", f"**{seconds / ours.seconds:.1f}**", f"{100 * share:.1f}"
+            yield [processor, repeats, f"script, `{stack}`", *figures]
+
+    trials = [(theirs("fastest", 1, env), env) for env in BLAS_SETTINGS]
+    once, suits_faiss = min(trials, key=lambda trial: trial[0])
+    ten = {"fastest": theirs("fastest", 10, suits_faiss), "usual": theirs("usual", 10, NATIVE)}
+    table = [
+        *rows("VNNI", 1, NATIVE, {"fastest": once}),
+        *rows("VNNI", 10, NATIVE, ten),
+        *rows("AVX2", 10, AVX2, {"fastest": theirs("fastest", 10, AVX2)}),
+    ]
+    yield "script", markdown(["code", "repeats", "", "seconds", "ratio", "accuracy, %"], table)
 
 
 if __name__ == "__main__":

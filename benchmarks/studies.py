@@ -1,10 +1,9 @@
-"""Whole studies on two cores: the presets, the pipeline's overheads, and scale."""
+"""Whole studies on two cores: the presets, and the pipeline's overheads."""
 
 from pathlib import Path
 
-from benchmarks import derived
 from benchmarks.pages import markdown
-from benchmarks.processes import Workspace
+from benchmarks.processes import AVX2, Workspace
 from benchmarks.side_by_side import Tables
 from pictolex.models.changes import build_method
 from pictolex.models.presets import PRESETS
@@ -29,22 +28,29 @@ def presets(data: Path, workspace: Workspace) -> Tables:
 
     def on_caltech101(preset: str, **split: int) -> list[str]:
         study = {"images": str(data / "caltech101"), "methods": [preset]}
-        cost, disk = workspace.run(study | {"split": split | {"repeats": 1}}), workspace.disk_gb()
+        first = study | {"split": split | {"repeats": 1}}
+        workspace.run(first | {"classes": ["ant", "bass"]}, env=AVX2)  # Compiles the kernels.
+        plain = workspace.run(first, env=AVX2)
+        cost, disk = workspace.run(first), workspace.disk_gb()
         workspace.run(study | {"split": split}, fresh=False)
-        return [
-            workspace.accuracy()[preset],
-            f"{cost.seconds:.0f}",
-            f"{cost.total_gb:.1f}",
-            f"{disk:.1f}",
-        ]
+        seconds = f"{cost.seconds:.0f}", f"{plain.seconds:.0f}"
+        return [workspace.accuracy()[preset], *seconds, f"{cost.total_gb:.1f}", f"{disk:.1f}"]
 
     rows = [
         [f"`{name}`", five[name], *on_caltech101(name, train=30, test=25)] for name in _HAND_CRAFTED
     ]
     rows.append(["`pyramid`, 15 and 15 images", "", *on_caltech101("pyramid", train=15, test=15)])
-    rows.append(["`phrases`, order 1", five["phrases-1"], *[""] * 4])
-    rows.append(["`sentences`, no filters", five["unfiltered"], *[""] * 4])
-    header = ["preset", "caltech5, %", "Caltech-101, %", "seconds", "memory, GB", "disk, GB"]
+    rows.append(["`phrases`, order 1", five["phrases-1"], *[""] * 5])
+    rows.append(["`sentences`, no filters", five["unfiltered"], *[""] * 5])
+    header = [
+        "preset",
+        "caltech5, %",
+        "Caltech-101, %",
+        "seconds",
+        "as AVX2",
+        "memory, GB",
+        "disk, GB",
+    ]
     yield "presets", markdown(header, rows)
 
 
@@ -77,39 +83,3 @@ def pipeline(data: Path, workspace: Workspace) -> Tables:
             ["", "seconds"], ([name, f"{cost.seconds:.1f}"] for name, cost in seconds.items())
         ),
     )
-
-
-def scale(data: Path, workspace: Workspace) -> Tables:
-    """Crops of Caltech-101, grouped by their source, with 70% for training."""
-    rows, stages = [], {}
-    for preset, count in ("pouches", 10_000), ("pouches", 100_000), ("fisher", 20_000):
-        table = derived.crops(data / "caltech101", workspace.folder / str(count), count)
-        study = {"images": str(table), "split": {"repeats": 1}, "methods": [preset]}
-        cost = workspace.run(study)
-        stages[preset] = {
-            rule: 1000 * own / count for rule, own in workspace.seconds_by_rule().items()
-        }
-        again = workspace.run(study, fresh=False).seconds
-        figures = (
-            f"{cost.seconds:.0f}",
-            f"{cost.largest_gb:.1f}",
-            f"{workspace.disk_gb():.1f}",
-            f"{again:.1f}",
-        )
-        rows.append([f"`{preset}`", f"{count:,}", workspace.accuracy()[preset], *figures])
-    header = [
-        "preset",
-        "images",
-        "accuracy, %",
-        "seconds",
-        "largest process, GB",
-        "disk, GB",
-        "rerun, seconds",
-    ]
-    yield "scale", markdown(header, rows)
-    rules = sorted({rule for own in stages.values() for rule in own if own[rule] >= 0.005})
-    rows = [
-        [rule, *(f"{own[rule]:.2f}" if rule in own else "" for own in stages.values())]
-        for rule in rules
-    ]
-    yield "stages", markdown(["rule", "`pouches`, ms an image", "`fisher`, ms an image"], rows)

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 from tests.networks import make_dinov2
-from tests.support import BIN, SMALL, cached, call, run, table, write_study
+from tests.support import BIN, MANY, SMALL, cached, call, make_specks, run, table, write_study
 
 pytestmark = pytest.mark.cluster
 
@@ -129,6 +129,20 @@ def test_nodes_without_internet_give_the_local_results(project, jobs, hub, task)
             pd.read_parquet(out / name).filter(regex="^(?!.*seconds)") for out in (here, there)
         )
         pd.testing.assert_frame_equal(local, remote, check_exact=True, obj=str(name))
+
+
+def test_a_study_in_parts_and_its_labels_are_those_of_a_local_run(project, jobs):
+    make_specks(project)
+    settings = MANY | {"predict": "photos", "split": {"test": 1380, "repeats": 1}}
+    study = "--config", write_study(project, **settings)
+    for out, options in ("there", SLURM), ("here", ()):
+        for command in "run", "train":
+            call("pictolex", command, *study, "--out", out, *options, cwd=project)
+    assert {job.state for job in jobs()} == {"COMPLETED"}
+    assert len(list(project.glob("there/methods/streamed/*/encoding.parquet/*"))) > 1
+    for name in "predictions", "labels/stored", "labels/streamed":
+        local, remote = (table(project, name, out) for out in ("here", "there"))
+        pd.testing.assert_frame_equal(local, remote, check_exact=True)
 
 
 def test_a_time_out_is_named_and_the_next_attempt_goes_on_from_the_finished_steps(project, jobs):

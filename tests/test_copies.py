@@ -108,7 +108,8 @@ def test_neighbours_agree_with_sketching_every_turn():
     turned = [np.rot90(side, k, (1, 2)) for side in (images, images[:, ::-1]) for k in range(4)]
     products = np.max([own @ sketches.sketch(t).reshape(60, -1).T for t in turned], axis=0)
     np.fill_diagonal(products, 0)
-    found = sketches.neighbours(own.reshape(60, 7, 7), np.arange(60)).tolist()
+    codes = sketches.neighbours(own.reshape(60, 7, 7), np.arange(60))
+    found = [list(divmod(code, 60)) for code in codes]
     similar = np.argwhere(products > 0.65 * (own**2).sum(axis=1).mean()).tolist()
     assert len(similar) > 30
     assert all(sorted([one, products[one].argmax()]) in found for one, _ in similar)
@@ -139,7 +140,9 @@ def test_the_kernel_agrees_with_plain_numpy():
     target = (0.8 * source + 0.2 * np.array(texture(1, side=48))).astype(np.uint8)
     fine = np.stack([source, target])
     coarse = fine.reshape(2, 16, 3, 16, 3).mean(axis=(2, 4)).astype(np.uint8)
-    found = alignment.align(coarse[None], fine[None])[0]
+    trims = np.zeros((1, 4), np.float32)
+    assert alignment.align(coarse[None], trims, False) == 0
+    found = alignment.align(fine[None], trims, True)
     assert found[0] == pytest.approx(plain_mismatch_step(source, target), rel=0.15)
 
 

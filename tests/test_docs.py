@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from docs.generate import PAGE, page
+from pictolex.core.errors import MissingWeights
+from pictolex.features.networks.weights import network_files
 from pictolex.tasks.classification import Classification
 from pictolex.workflow.inventory import take_inventory
 from pictolex.workflow.jobs import Jobs
@@ -55,6 +57,29 @@ def test_the_examples_run_in_the_order_of_the_pages(tmp_path):
         names = (name.rpartition("/")[2].removesuffix("_step") for name in columns)
         plain = {name for name in names if not re.search(r"\dx\d|[:.]", name)}
         assert plain <= documented, file
+
+
+def test_the_walk_through_of_classification(tmp_path):
+    try:
+        network_files("facebook/dinov2-small", None, tmp_path)
+    except MissingWeights:
+        pytest.skip("DINOv2's weights cannot be had")
+    make_images(tmp_path / "specimens", each=15, names=("copepod", "diatom"))
+    picture("bars", 50).save(tmp_path / "specimens/diatom/misfiled.png")
+    (tmp_path / "new-specimens").mkdir()
+    for number, kind in enumerate(["bars", "discs"]):
+        picture(kind, 99).save(tmp_path / f"new-specimens/{number}.png")
+    for language, text in blocks("docs/classification.md"):
+        if language == "yaml":
+            (tmp_path / "study.yaml").write_text(text)
+        for line in text.splitlines() * (language == "sh"):
+            call(*shlex.split(line), cwd=tmp_path)
+    assert table(tmp_path, "scores").mean_class_accuracy.min() > 0.8
+    assert table(tmp_path, "suspects").path[0] == "diatom/misfiled.png"
+    labels = pd.read_csv(tmp_path / "labels.csv")
+    assert labels.predicted.tolist() == ["copepod", "diatom"]
+    assert {"probability", "unsure", "unfamiliar"} <= set(labels)
+    assert len(list(tmp_path.glob("sorted/*/*.png"))) == 2 and (tmp_path / "why.png").exists()
 
 
 def test_a_toy_extractor_encoding_and_classifier_each_cost_one_file(project):

@@ -68,15 +68,6 @@ def test_an_onnx_file_gives_its_feature_map(tmp_path, output):
     assert record["x"][:2].tolist() == [3.5, 11.5] and record["y"][12] == 11.5
 
 
-def test_the_transposed_views_patches_lie_where_they_are_seen(tmp_path):
-    make_onnx(file := tmp_path / "edges.onnx")
-    image = np.zeros((96, 96), np.uint8)
-    image[9:12, 73:76] = 255
-    record = described(image, model=str(file), side=96, transposed_side=96)
-    seen = np.flatnonzero(np.abs(record["descriptors"]).max(1) > 0.01)
-    assert len(record["x"]) == 288 and seen.tolist() == [21, 144 + 21]
-
-
 def test_unusable_networks_are_named(tmp_path):
     make_onnx(tmp_path / "pooled.onnx", "pooled")
     (tmp_path / "broken.onnx").write_text("no network")

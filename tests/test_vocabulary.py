@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
+from scipy.stats import norm
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
@@ -8,6 +10,7 @@ from pictolex.compute.threads import using_threads
 from pictolex.vocabulary.algorithms.kmeans import DensePoints, kmeans
 from pictolex.vocabulary.algorithms.mixture import fit_mixture
 from pictolex.vocabulary.algorithms.pca import principal_axes
+from pictolex.vocabulary.algorithms.shortlists import ListedPoints, NearestListed
 from pictolex.vocabulary.algorithms.tree import grow_tree
 from pictolex.vocabulary.mirror import Mirror
 
@@ -47,6 +50,36 @@ def test_mirrored_words_come_in_pairs_and_fit_both_versions(points):
     centres = kmeans(DensePoints(points), 40, rng(), mirror=REVERSAL)
     np.testing.assert_array_equal(centres[1::2], centres[::2, ::-1])
     assert distortion(both, centres) < 1.05 * distortion(both, kmeans(DensePoints(both), 40, rng()))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_a_word_is_the_nearest_on_its_cells_list_and_mostly_the_nearest_of_all(points, dtype):
+    listed = ListedPoints(points.astype(dtype), 40, rng(), REVERSAL)
+    centres = kmeans(listed, 200, rng(), 10, REVERSAL)
+    (cells, on_list), some = listed.shortlists, points[:2000].astype(dtype)
+    nearest = NearestListed(centres, listed.shortlists)
+    distances = np.square(some[:, None] - centres.astype(float)).sum(2)
+    own_lists = on_list[:, np.square(some[:, None] - cells.astype(float)).sum(2).argmin(1)].T
+    assert (own_lists.sum(1) == 40).all()
+    assert np.mean(nearest(some) == np.where(own_lists, distances, np.inf).argmin(1)) > 0.999
+    assert np.mean(nearest(some) == distances.argmin(1)) > 0.9
+    assert np.mean(nearest(some[:, ::-1]) == nearest(some) ^ 1) > 0.99  # All but the ties.
+    assert len(set(nearest(points.astype(dtype)))) > 190
+
+
+def test_a_mixture_shares_a_point_among_the_gaussians_on_its_list(points):
+    listed = ListedPoints(floats := points.astype(np.float32) - 128, 12, rng(), None)
+    labels = listed.assign(kmeans(listed, 60, rng(), 5))
+    mixture, some = fit_mixture(floats, labels, 60, 3, None, listed.shortlists), floats[:500]
+    logs = norm.logpdf(some[:, None], mixture.means, np.sqrt(mixture.variances)).sum(2)
+    logs += np.log(mixture.weights)
+    cells, on_list = mixture.shortlists
+    own_lists = on_list[:, np.square(some[:, None] - cells).sum(2).argmin(1)].T
+    posteriors = softmax(np.where(own_lists, logs, -np.inf), axis=1)
+    found = mixture.split(mixture.sums(some, np.zeros(500, np.int32), 1)[0])
+    np.testing.assert_allclose(found.mass[:, 0], posteriors.sum(0), atol=0.05)
+    np.testing.assert_allclose(found.first, posteriors.T @ some, atol=3)
+    assert (softmax(logs, axis=1) * own_lists).sum(1).mean() > 0.9
 
 
 def test_tree_lookup_is_a_descent(points):

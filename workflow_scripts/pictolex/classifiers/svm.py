@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 MOST_AT_ONCE = 5000
 _MOST_BYTES = 2 * 10**9
-_CHOOSING, _BATCH = 3000, 1000
+_CHOOSING, _BATCH, _READ_AHEAD = 3000, 1000, 64
 _PASSES, _LATE_PASSES = 5, 2
 _GRID = {"layout": (0, 0.1, 0.3, 1, 3, 10), "asymmetry": (0, 0.1, 0.3, 1)}
 _BRANCH_WEIGHTS = (0, 0.1, 0.25, 0.5, 1, 2, 4)
@@ -64,6 +65,7 @@ class KernelMachine(Classifier):
     def fit(self, rule: str, training: Training, blocks: Sequence[Block]) -> Table:
         from pictolex.classifiers.machines import machine as machines
         from pictolex.classifiers.machines.selection import cross_validate
+        from pictolex.compute.threads import batches, read_ahead
 
         first = next(training.records(slice(1)))
         room = max(_MOST_BYTES // (1 + sum(first[block.name].nbytes for block in blocks)), 100)
@@ -73,17 +75,17 @@ class KernelMachine(Classifier):
         )
         tags = {block.name: block.tags for block in blocks}
 
-        vectors = vectors_of(some.records(), len(some), blocks)
-        matrices = machines.KernelMatrices(vectors, tags, self.kernel)
+        records = chain.from_iterable(read_ahead(batches(some.records(), _READ_AHEAD)))
+        vectors = vectors_of(records, len(some), blocks)
+        matrices = machines.KernelMatrices(vectors, len(some), tags, self.kernel)
         problem = partial(matrices.problem, machines.Examples.of(some, self.balanced))
         grid = self._grid(tags.values(), matrices.typical_size())
         notes, held_out = cross_validate(self.solver(), problem, grid, some, self.balanced)
         choice = notes["chosen"]
         if at_once:
-            weights = machines.block_weights(tags, choice)
-            machine = machines.fit_at_once(
-                self.solver(), problem(choice), vectors, weights, self.kernel
-            )
+            chosen, weights = problem(choice), machines.block_weights(tags, choice)
+            del matrices, problem
+            machine = machines.fit_at_once(self.solver(), chosen, vectors, weights, self.kernel)
         else:
             del vectors, matrices, problem
             machine, notes["correction"], held_out = self._fit_in_passes(

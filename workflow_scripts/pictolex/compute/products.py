@@ -2,8 +2,9 @@
 
 BLAS rounds differently with the shape of a batch and has no product of bytes. Here the right-hand
 matrix is packed into *panels* of `WIDTH` of its rows, and four rows on the left are multiplied with
-one panel at a time, with all their sums in registers. Bytes travel four to an int32, unsigned on
-the left and signed on the right, and their products are exact.
+one panel at a time, with all their sums in registers. Bytes are unsigned on the left and signed
+on the right, and their products are exact. They travel four to an int32, or two on a processor
+that can only multiply int16: widening them beforehand keeps that out of the inner loop.
 """
 
 from typing import Any
@@ -11,18 +12,19 @@ from typing import Any
 import numpy as np
 
 from pictolex.compute import simd
-from pictolex.compute.jit import check_array, inlined, jit, read_only
+from pictolex.compute.jit import check_array, check_indices, inlined, jit, read_only
 
 WIDTH = 2 * simd.REGISTER_LANES
 _FAR = np.iinfo(np.int32).max
 
 
 def pack_int32(rows: np.ndarray) -> np.ndarray:
-    """Rows as the kernels take them: floats as they are, bytes four to an int32."""
+    """Rows as the kernels take them: floats as they are, and several bytes to an int32."""
     if rows.itemsize == 1:
         if short := -rows.shape[1] % 4:
             rows = np.pad(rows, ((0, 0), (0, short)))
-        rows = np.ascontiguousarray(rows).view(np.int32)
+        kind = rows.dtype if simd.HAS_BYTE_PRODUCTS else np.int16
+        rows = np.ascontiguousarray(rows, kind).view(np.int32)
     return read_only(rows)
 
 
@@ -80,23 +82,51 @@ def farthest(dtype: np.dtype) -> Any:
     return np.int32(_FAR) if dtype == np.uint8 else np.float32(np.inf)
 
 
+def pack_sets(sets: np.ndarray) -> np.ndarray:
+    """`pack` for (sets, rows, length), where each set starts a panel of its own."""
+    panels = pack(
+        np.pad(sets, ((0, 0), (0, -sets.shape[1] % WIDTH), (0, 0))).reshape(-1, sets.shape[2])
+    )
+    return panels.reshape(len(sets), -1, *panels.shape[1:])
+
+
+def by_set(sets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in the order of their sets, of which there are `count`, and where each set ends."""
+    check_indices(sets, count)
+    # Short integers are sorted by counting.
+    return np.argsort(sets.astype(np.int16), kind="stable"), np.cumsum(np.bincount(sets))
+
+
 class NearestCentre:
-    """Finds the nearest of some centres, exactly if they are uint8. Ties go to the lowest index."""
+    """Finds the nearest of some centres, exactly if they are uint8. Ties go to the lowest index.
+
+    It may hold several sets of equally many centres, given as (sets, centres, length).
+    """
 
     def __init__(self, centres: np.ndarray) -> None:
-        are_bytes, self._far = centres.dtype == np.uint8, farthest(centres.dtype)
-        check_array(centres, (None, None), np.uint8 if are_bytes else np.float32)
-        self._length, self._dtype = centres.shape[1], centres.dtype
+        sets = centres if centres.ndim == 3 else centres[None]
+        are_bytes, self._far = sets.dtype == np.uint8, farthest(sets.dtype)
+        check_array(sets, (None, None, None), np.uint8 if are_bytes else np.float32)
+        (_, count, self._length), self._dtype = sets.shape, sets.dtype
         # Subtracting 128 makes the centres signed, and shifts all of a point's distances equally.
-        self._panels = pack((centres ^ 128).view(np.int8) if are_bytes else centres)
-        self._squares = np.full(len(self._panels) * WIDTH, self._far)
-        self._squares[: len(centres)] = np.square(centres, dtype=self._far.dtype).sum(1)
+        self._panels = pack_sets((sets ^ 128).view(np.int8) if are_bytes else sets)
+        self._squares = np.full((len(sets), self._panels.shape[1] * WIDTH), self._far)
+        self._squares[:, :count] = np.square(sets, dtype=self._far.dtype).sum(2)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """The index of the centre nearest to each row of `points`."""
+        return self._search(points, np.array([len(points)]))
+
+    def in_sets(self, points: np.ndarray, sets: np.ndarray) -> np.ndarray:
+        """The same, each within the set of centres that `sets` names for it."""
+        (order, ends), nearest = by_set(sets, len(self._panels)), np.empty_like(sets)
+        nearest[order] = self._search(points.take(order, 0), ends)
+        return nearest
+
+    def _search(self, points: np.ndarray, ends: np.ndarray) -> np.ndarray:
         check_array(points, (None, self._length), self._dtype)
         nearest = np.empty(len(points), np.int32)
-        _nearest(pack_int32(points), self._panels, self._squares, self._far, nearest)
+        _nearest_by_set(pack_int32(points), ends, self._panels, self._squares, self._far, nearest)
         return nearest
 
 
@@ -164,6 +194,21 @@ def cheapest(best: tuple) -> int:
 
 
 @jit
+def _nearest_by_set(
+    rows: np.ndarray,
+    ends: np.ndarray,
+    panels: np.ndarray,
+    squares: np.ndarray,
+    far: np.number,
+    found: np.ndarray,
+) -> None:
+    start = 0
+    for index, end in enumerate(ends):
+        _nearest(rows[start:end], panels[index], squares[index], far, found[start:end])
+        start = end
+
+
+@inlined
 def _nearest(
     rows: np.ndarray, panels: np.ndarray, squares: np.ndarray, far: np.number, found: np.ndarray
 ) -> None:

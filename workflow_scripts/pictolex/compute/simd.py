@@ -19,7 +19,7 @@ from pictolex.compute.jit import PROCESSOR
 
 _FEATURES = PROCESSOR[2].split(",")
 REGISTER_LANES = 16 if "+avx512f" in _FEATURES else 8
-_HAS_BYTE_PRODUCTS = ("+avx512vnni" if REGISTER_LANES == 16 else "+avxvnni") in _FEATURES
+HAS_BYTE_PRODUCTS = ("+avx512vnni" if REGISTER_LANES == 16 else "+avxvnni") in _FEATURES
 _I32 = ir.IntType(32)
 
 
@@ -250,11 +250,11 @@ least = _reduction(_smaller)
 
 @_operation
 def multiply_add(typing: Any, sums: Any, factor: Any, vector: Any) -> Any:
-    """`sums + factor * vector` for floats. For int32, each number is read as four bytes.
+    """`sums + factor * vector` for floats. For int32, each number is read as several.
 
-    The four unsigned bytes of `factor` then multiply the four signed bytes in each lane of
-    `vector`, and all four products are added to that lane: exactly, and on some processors in one
-    instruction.
+    With `HAS_BYTE_PRODUCTS`, the four unsigned bytes of `factor` multiply the four signed bytes in
+    each lane of `vector`, and the products are added to that lane. Other processors do the same
+    with two int16. Both are exact.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -262,13 +262,13 @@ def multiply_add(typing: Any, sums: Any, factor: Any, vector: Any) -> Any:
         if sums.dtype in types.real_domain:
             name = f"llvm.fmuladd.{_suffix(sums)}"
             return _call(builder, name, factors.type, factors, values[2], values[0])
-        emit = _byte_products_native if _HAS_BYTE_PRODUCTS else _byte_products_portable
+        emit = _byte_products if HAS_BYTE_PRODUCTS else _short_products
         return emit(builder, values[0], factors, values[2])
 
     return sums(sums, factor, vector), generate
 
 
-def _byte_products_native(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+def _byte_products(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     """One instruction for each of the two registers that the vectors span."""
     name = f"llvm.x86.avx512.vpdpbusd.{32 * REGISTER_LANES}"
     halves = []
@@ -279,16 +279,10 @@ def _byte_products_native(builder: Any, sums: Any, unsigned: Any, signed: Any) -
     return _pick(builder, halves[0], range(2 * REGISTER_LANES), halves[1])
 
 
-def _byte_products_portable(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
-    """Even and odd bytes as 16-bit numbers, in the pattern that LLVM knows as a paired product."""
+def _short_products(builder: Any, sums: Any, left: Any, right: Any) -> Any:
+    """In the pattern that LLVM knows as a paired product."""
     count = 2 * sums.type.count
     shorts, wide = ir.VectorType(ir.IntType(16), count), ir.VectorType(_I32, count)
-    unsigned, signed = builder.bitcast(unsigned, shorts), builder.bitcast(signed, shorts)
-    eight = ir.Constant(shorts, [8] * count)
-    for shift in (eight, ir.Constant(shorts, None)):
-        left = builder.sext(builder.lshr(builder.shl(unsigned, shift), eight), wide)
-        right = builder.sext(builder.ashr(builder.shl(signed, shift), eight), wide)
-        products = builder.mul(left, right)
-        pairs = (_pick(builder, products, range(start, count, 2)) for start in (0, 1))
-        sums = builder.add(sums, builder.add(*pairs))
-    return sums
+    products = builder.mul(*(builder.sext(builder.bitcast(v, shorts), wide) for v in (left, right)))
+    pairs = (_pick(builder, products, range(start, count, 2)) for start in (0, 1))
+    return builder.add(sums, builder.add(*pairs))

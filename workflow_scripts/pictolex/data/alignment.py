@@ -36,32 +36,33 @@ _CLOSE_FIT = 0.004  # Of the target's variance.
 
 
 @jit
-def align(coarse: np.ndarray, fine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's mismatch (up to about 1 for copies, infinite if they do not align) and trim.
+def align(pairs: np.ndarray, trims: np.ndarray, is_fine: bool) -> np.ndarray:
+    """Improve each pair's (n, 4) trim in place, and give its mismatch.
 
-    `coarse` and `fine` are (pairs, 2, side, side) uint8: a source and a target, in two sizes.
+    `pairs` is (n, 2, side, side) uint8: a source and a target. A mismatch is infinite if they do
+    not align. Otherwise it is up to about 1 for copies, or just 0 unless `is_fine`.
     """
-    result = np.empty(len(fine), np.float32)
-    trims = np.zeros((len(fine), 4), np.float32)
-    terms = np.empty((_UNKNOWNS + 1, fine.shape[2] ** 2), np.float32)
+    result = np.full(len(pairs), np.inf, np.float32)
+    terms = np.empty((_UNKNOWNS + 1, pairs.shape[2] ** 2), np.float32)
     system = np.empty((_UNKNOWNS + 1, _UNKNOWNS + 1), np.float32)
-    line = np.empty(fine.shape[2], np.float32)
-    for pair in range(len(fine)):
+    line = np.empty(pairs.shape[2], np.float32)
+    for pair in range(len(pairs)):
         trim = trims[pair]
-        result[pair] = np.inf
-        for step in range(_COARSE_STEPS + _FINE_STEPS):
-            level = coarse if step < _COARSE_STEPS else fine
-            rows, columns = _linearise(level[pair, 0], level[pair, 1], trim, terms, line)
+        for step in range(_FINE_STEPS if is_fine else _COARSE_STEPS):
+            rows, columns = _linearise(pairs[pair, 0], pairs[pair, 1], trim, terms, line)
             unexplained = _solve(terms, rows * columns, system)
             # Steps overshoot on the finest patterns, so a fit that is already exact stays put.
             if unexplained > _EXACT:
                 for k in range(4):
                     trim[k] += system[_UNKNOWNS - 4 + k, _UNKNOWNS]
-            if not (unexplained < _UNEXPLAINED[min(step, _COARSE_STEPS - 1)] and _is_slight(trim)):
+            limit = _UNEXPLAINED[_COARSE_STEPS - 1 if is_fine else step]
+            if not (unexplained < limit and _is_slight(trim)):
                 break
         else:
-            result[pair] = _detail_mismatch(terms, rows, columns, system, unexplained)
-    return result, trims
+            result[pair] = (
+                _detail_mismatch(terms, rows, columns, system, unexplained) if is_fine else 0
+            )
+    return result
 
 
 @inlined

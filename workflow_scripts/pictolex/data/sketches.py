@@ -9,15 +9,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pictolex.compute.threads import in_parallel
+from pictolex.compute.threads import in_parallel, spans
 
 TURNS = 8
-_FREQUENCIES = 7  # Along each axis.
-_FREQUENCY = np.arange(_FREQUENCIES, dtype=np.float32)
+FREQUENCIES = 7  # Along each axis.
+_FREQUENCY = np.arange(FREQUENCIES, dtype=np.float32)
 _SUBJECT_SPREADS = 2.5  # The box's side, in standard deviations of where the detail lies.
 _LENGTH = 1000
 _TREES = 8
-_LEAF_SIZE = 512
+_LEAF_SIZE, _AT_ONCE = 512, 16_384
 _NEIGHBOURS = 8
 _LEAST_COSINE = 0.6  # Above 0.5, which a blank image scores with any other.
 _CLOSE_COSINE = 0.1
@@ -71,28 +71,37 @@ def _coefficients(thumbnails: np.ndarray, down: np.ndarray, across: np.ndarray) 
 
 
 def neighbours(sketches: np.ndarray, kin: np.ndarray) -> np.ndarray:
-    """The distinct (n, 2) pairs of an image and one of its nearest with another value of `kin`."""
+    """The distinct pairs of an image and one of its nearest with another value of `kin`.
+
+    Of n images, those with the indices i < j are given as i * n + j.
+    """
     count = len(sketches)
     random = np.random.default_rng(0)
-    magnitudes = _turn_invariant(sketches)
-
-    def search(leaf: np.ndarray) -> np.ndarray:
-        similarity, nearest = _nearest(sketches[leaf], kin[leaf])
-        # A neighbour is coded as similarity * count + index, so that one sort ranks and dedupes.
-        return similarity * count + leaf[nearest]
+    magnitudes = np.concatenate([_turn_invariant(sketches[own]) for own in spans(count, _AT_ONCE)])
 
     best = np.zeros((count, _NEIGHBOURS), np.int64)
-    for _ in range(_TREES if count > _LEAF_SIZE else 1):
-        leaves = list(_leaves(magnitudes, np.arange(count), random))
-        found = np.empty_like(best)
-        found[np.concatenate(leaves)] = np.concatenate(list(in_parallel(search, leaves)))
-        merged = np.sort(np.hstack([best, found]))
+
+    def search(leaf: np.ndarray) -> None:
+        similarity, nearest = _nearest(sketches[leaf].astype(np.float32), kin[leaf])
+        # A neighbour is coded as similarity * count + index, so that one sort ranks and dedupes.
+        merged = np.sort(np.hstack([best[leaf], similarity * count + leaf[nearest]]))
         merged[:, 1:][merged[:, 1:] == merged[:, :-1]] = 0
-        best = np.sort(merged)[:, -_NEIGHBOURS:]
-    image, place = np.nonzero(best // count > _LEAST_COSINE * _LENGTH**2)
-    other = best[image, place] % count
-    codes = np.unique(np.minimum(image, other) * count + np.maximum(image, other))
-    return np.column_stack(np.divmod(codes, count))
+        best[leaf] = np.sort(merged)[:, -_NEIGHBOURS:]
+
+    def pairs(span: slice) -> np.ndarray:
+        image, place = np.nonzero(best[span] // count > _LEAST_COSINE * _LENGTH**2)
+        image, other = image + span.start, best[span][image, place] % count
+        return np.minimum(image, other) * count + np.maximum(image, other)
+
+    for _ in range(_TREES if count > _LEAF_SIZE else 1):
+        list(in_parallel(search, _leaves(magnitudes, np.arange(count), random)))
+    return distinct(np.concatenate(list(map(pairs, spans(count, _AT_ONCE)))))
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """As `np.unique`, in a fraction of its memory. It sorts `values` in place."""
+    values.sort()
+    return np.delete(values, np.flatnonzero(values[1:] == values[:-1]))
 
 
 def likely_turns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -114,7 +123,7 @@ def _turn_invariant(sketches: np.ndarray) -> np.ndarray:
     unsigned = np.abs(sketches)
     unsigned[:, ::2, ::2] = sketches[:, ::2, ::2]
     swapped = unsigned.swapaxes(1, 2)
-    above = np.tri(_FREQUENCIES, dtype=bool)
+    above = np.tri(FREQUENCIES, dtype=bool)
     ordered = np.where(above, np.maximum(unsigned, swapped), np.minimum(unsigned, swapped))
     return ordered.reshape(len(sketches), -1)
 
@@ -127,7 +136,9 @@ def _leaves(
         yield members
         return
     one, other = vectors[random.choice(members, 2, replace=False)]
-    order = np.argsort(vectors[members] @ (one - other), kind="stable")
+    line = (one - other).astype(np.float32)
+    places = [vectors[members[own]] @ line for own in spans(len(members), _AT_ONCE)]
+    order = np.argsort(np.concatenate(places), kind="stable")
     for half in np.array_split(members[order], 2):
         yield from _leaves(vectors, half, random)
 

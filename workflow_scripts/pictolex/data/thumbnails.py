@@ -11,7 +11,16 @@ import numpy as np
 from pictolex.compute.threads import in_parallel, spans
 from pictolex.data.alignment import align
 from pictolex.data.copies import THUMBNAIL_SIDE
-from pictolex.data.sketches import TURNS, likely_turns, neighbours, sketch, subject_sketch, turned
+from pictolex.data.sketches import (
+    FREQUENCIES,
+    TURNS,
+    distinct,
+    likely_turns,
+    neighbours,
+    sketch,
+    subject_sketch,
+    turned,
+)
 
 MATCH = np.dtype([("pair", "i8", 2), ("turn", "u1"), ("trim", "f4", 4), ("mismatch", "f4")])
 """The turn and then the trim take the pair's first image, the source, to its second, the target."""
@@ -24,27 +33,26 @@ class Thumbnails:
     """The fingerprints of some images, ready to be searched."""
 
     def __init__(self, fingerprint: Callable[[int], bytes], count: int) -> None:
-        self._fingerprint, every = fingerprint, np.arange(count)
-        parts = in_parallel(self._summarise, (every[span] for span in spans(len(every), _BATCH)))
-        self._brightness, self._coarse, *self._sketches = map(
-            np.concatenate, zip(*parts, strict=True)
-        )
+        self._fingerprint, self._brightness = fingerprint, np.empty(count)
+        self._coarse = np.empty((count, _COARSE_SIDE, _COARSE_SIDE), np.uint8)
+        self._sketches = np.empty((2, count, FREQUENCIES, FREQUENCIES), np.int16)
+        list(in_parallel(self._summarise, spans(count, _BATCH)))
 
     def matches(self, images: np.ndarray, kin: np.ndarray) -> np.ndarray:
         """Each MATCH among `images` between two values of `kin`, the closest first."""
         # Among look-alikes, a trimmed copy is near its original only in the subject's sketch.
-        codes = [
-            neighbours(sketches[images], kin) @ (len(images), 1) for sketches in self._sketches
-        ]
-        pairs = images[np.column_stack(np.divmod(np.union1d(*codes), len(images)))]
-        batches = (pairs[span] for span in spans(len(pairs), _BATCH))
+        codes = distinct(np.concatenate([neighbours(own[images], kin) for own in self._sketches]))
+        batches = (
+            images[np.column_stack(np.divmod(codes[span], len(images)))]
+            for span in spans(len(codes), 4 * _BATCH)
+        )
         found = np.concatenate([np.empty(0, MATCH), *in_parallel(self._matching, batches)])
         return found[np.argsort(found["mismatch"], kind="stable")]
 
-    def _summarise(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
-        fine = self._fine(images)
-        coarse = _shrink(fine)
-        return fine.mean(axis=(1, 2)) + 1, coarse, sketch(coarse), subject_sketch(fine)
+    def _summarise(self, span: slice) -> None:
+        fine = self._fine(np.arange(span.start, span.stop))
+        self._brightness[span], self._coarse[span] = fine.mean(axis=(1, 2)) + 1, _shrink(fine)
+        self._sketches[:, span] = sketch(self._coarse[span]), subject_sketch(fine)
 
     def _fine(self, images: np.ndarray) -> np.ndarray:
         joined = bytearray().join(map(self._fingerprint, images.ravel().tolist()))
@@ -54,15 +62,15 @@ class Thumbnails:
         # The darker image is the source, since no tone curve brings back burnt-out highlights.
         pairs = np.take_along_axis(pairs, np.argsort(self._brightness[pairs], kind="stable"), 1)
         rows, turns = np.nonzero(
-            np.logical_or(*(likely_turns(*own[pairs.T]) for own in self._sketches))
+            np.logical_or(
+                *(likely_turns(*own[pairs.T].astype(np.float32)) for own in self._sketches)
+            )
         )
-        found = np.empty(len(rows), MATCH)
+        found = np.zeros(len(rows), MATCH)
         found["pair"], found["turn"] = pairs[rows], turns
-        coarse, fine = self._coarse[found["pair"]], self._fine(found["pair"])
-        for turn in range(1, TURNS):
-            for level in (coarse, fine):
-                level[turns == turn, 0] = turned(level[turns == turn, 0], turn)
-        found["mismatch"], found["trim"] = align(coarse, fine)
+        _align(found, self._coarse[found["pair"]], is_fine=False)
+        found = found[np.isfinite(found["mismatch"])]
+        _align(found, fine := self._fine(found["pair"]), is_fine=True)
 
         # Highlights burn out before shrinking blends them, so a brighter copy fits less well.
         darker, brighter = self._brightness[found["pair"].T]
@@ -71,6 +79,15 @@ class Thumbnails:
         doubtful = doubtful[_largest_gap(fine[doubtful]) >= _MOST_GAP]
         keep[doubtful] = ~_is_plain(fine[doubtful, 0])
         return found[keep]
+
+
+def _align(matches: np.ndarray, pairs: np.ndarray, is_fine: bool) -> None:
+    """In place: turn the sources of (n, 2, side, side) `pairs`, and update trim and mismatch."""
+    for turn in range(1, TURNS):
+        rows = matches["turn"] == turn
+        pairs[rows, 0] = turned(pairs[rows, 0], turn)
+    trims = matches["trim"].copy()
+    matches["mismatch"], matches["trim"] = align(pairs, trims, is_fine), trims
 
 
 def _largest_gap(pairs: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from pictolex.core.errors import require
 from pictolex.core.records import Fitted, Record
 from pictolex.core.stage import Upstream, Wiring
 from pictolex.encoding.pooled import Index, Pooled, Sums
+from pictolex.vocabulary.kmeans import shortlists_of
 from pictolex.vocabulary.words import from_bytes, mirror_of
 
 
@@ -32,7 +33,8 @@ class Fisher(Pooled):
         from pictolex.vocabulary.algorithms.mixture import Mixture
 
         table = fitted["vocabulary"]
-        mixture = Mixture(*(table.columns[name] for name in ("weight", "mean", "variance")))
+        weights, means, variances = (table.columns[n] for n in ("weight", "mean", "variance"))
+        mixture = Mixture(weights, means, variances, shortlists_of(table, as_floats=True))
         mirror = fisher_mirror(flip) if (flip := mirror_of(table.notes)) else None
 
         def add(record: Record, regions: Index, cells: np.ndarray, count: int) -> np.ndarray:

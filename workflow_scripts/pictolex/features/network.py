@@ -49,8 +49,6 @@ class Network(Extractor):
     """The image is resized to a square of this many pixels, rounded down to whole patches."""
     keep_shape: bool = False
     """Resize it to its own shape instead, with the area of that square."""
-    transposed_side: int = Field(default=0, ge=0, le=2044)
-    """Above 0, a second view of this size, with rows and columns swapped, adds its tokens."""
     blocks: Blocks = Field(default=(-2,), min_length=1)
     """The DINOv2 blocks whose tokens are joined into a descriptor. 1 is the first, -1 the last."""
     depth: int | None = Field(default=None, ge=1, le=64)
@@ -91,8 +89,10 @@ class Network(Extractor):
         table = fitted["network"]
         session, patch = _session(table, self.model), table.notes["patch"]
 
-        def tokens(image: Image.Image, side: int) -> Tokens:
-            sides = zip(session.size, self._grid(image.size, max(side // patch, 1)), strict=True)
+        def tokens(image: Image.Image) -> Tokens:
+            sides = zip(
+                session.size, self._grid(image.size, max(self.side // patch, 1)), strict=True
+            )
             height, width = (fixed or count * patch for fixed, count in sides)
             outputs = session(np.asarray(image.resize((width, height), Image.Resampling.BICUBIC)))
             if "blocks" not in table.notes:
@@ -103,18 +103,12 @@ class Network(Extractor):
             )
 
         def extract(picture: Picture) -> Record:
-            image = Image.fromarray(self.pixels(picture, colour=True))
-            views = [tokens(image, self.side)]
-            if self.transposed_side:
-                grid, embedding = tokens(
-                    image.transpose(Image.Transpose.TRANSPOSE), self.transposed_side
-                )
-                views.append(Tokens(grid.swapaxes(0, 1), embedding))
-            if not all(np.isfinite(part).all() for view in views for part in view):
+            found = tokens(Image.fromarray(self.pixels(picture, colour=True)))
+            if not all(np.isfinite(part).all() for part in found):
                 raise InputError(
                     f"{self.model} gives NaN for {picture.name}. Export it in float32."
                 )
-            return _columns(views, self.side, self.keep_shape)
+            return _columns(found, self.side, self.keep_shape)
 
         return extract
 
@@ -204,20 +198,19 @@ def _hashed(stamped_files: tuple[tuple[Path, int], ...]) -> str:
     return digest([hash_file(file) for file, _ in stamped_files])
 
 
-def _columns(views: Sequence[Tokens], side: int, keep_shape: bool) -> Record:
-    """Places refer to a frame `side` pixels high: a square, or else the first grid's shape."""
-    shapes = [view.grid.shape[:2] for view in views]
-    y, x = np.hstack([(np.indices(own).reshape(2, -1).T + 0.5).T / np.c_[[*own]] for own in shapes])
-    flat = [view.grid.reshape(-1, *view.grid.shape[2:]) for view in views]
-    descriptors, scales = to_int8(np.concatenate(flat))
-    patch = max(1, side // shapes[0][0])
-    width = max(1, round(side * shapes[0][1] / shapes[0][0])) if keep_shape else side
+def _columns(tokens: Tokens, side: int, keep_shape: bool) -> Record:
+    """Places refer to a frame `side` pixels high: a square, or else the grid's shape."""
+    rows, columns, *depth = tokens.grid.shape
+    y, x = (np.indices((rows, columns)).reshape(2, -1) + 0.5) / [[rows], [columns]]
+    descriptors, scales = to_int8(tokens.grid.reshape(-1, *depth))
+    patch = max(1, side // rows)
+    width = max(1, round(side * columns / rows)) if keep_shape else side
     places = np.float32(x * width - 0.5), np.float32(y * side - 0.5), width, side
     return dict(zip(PLACES, places, strict=True)) | {
         "descriptors": descriptors,
         "descriptor_scales": scales,
-        "grids": np.array([(*own, patch, patch) for own in shapes], np.int32),
-        "embedding": np.mean([view.embedding for view in views], axis=0),
+        "grids": np.array([(rows, columns, patch, patch)], np.int32),
+        "embedding": tokens.embedding,
     }
 
 

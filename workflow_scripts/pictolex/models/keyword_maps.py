@@ -38,7 +38,7 @@ class KeywordMaps:
 def _finer_patches(model: "Model") -> Transform | None:
     features: Any = model.method.features
     side = max(features.side, min(_ZOOM * features.side, _LARGEST_SIDE))
-    finer = features.model_copy(update={"side": side, "transposed_side": 0})
+    finer = features.model_copy(update={"side": side})
     links = model.method.model_copy(update={"features": finer, "rotate": False}).links()
     reader = patch_reader(model.task, Chain(links, model.chains[""].tables))
     return reader.transform() if reader else None

@@ -15,6 +15,7 @@ _FINE: dict[str, Any] = {
     "min_contrast": 0.5,
     "min_side": 192,
 }
+_MIXTURE: dict[str, Any] = {"kind": "mixture", "size": 128, "shortlist": 48}
 _PLACED = {"size": 62, "position": 1.2}
 _COLOUR: dict[str, Any] = {"kind": "colour", "patch": 12, "stride": 3, "scales": [0.5, 0.25]}
 _DEEP: dict[str, Any] = {
@@ -28,6 +29,7 @@ _DEEP: dict[str, Any] = {
         "middle": {"features": {"blocks": [-4]}},
     },
 }
+_TURNED: dict[str, Any] = {"features": {"side": 140}, "rotate": True}
 _COARSE: dict[str, Any] = {"patch": 24, "stride": 2, "scales": [0.4, 0.33, 0.27, 0.22, 0.18]}
 _OUTLINE: dict[str, Any] = {"stride": 1, "scales": [0.15, 0.12, 0.09]}
 _PLACED_COLOUR = {"size": 30, "position": 0.5}
@@ -45,7 +47,7 @@ def _fisher_branch(features: dict[str, Any], pca: dict[str, Any]) -> dict[str, A
         "features": features,
         "mirror": True,
         "pca": pca | {"whiten": 0},
-        "vocabulary": {"kind": "mixture", "size": 128, "sample": 76_800, "iterations": 25},
+        "vocabulary": _MIXTURE | {"sample": 76_800, "iterations": 25},
         "encoding": {"kind": "fisher", "layout": ["1x1", "2x2"], "per_word": True},
     }
 
@@ -78,7 +80,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "pyramid": {
         "features": _FINE,
         "mirror": True,
-        "vocabulary": {"size": 2048, "iterations": 15},
+        "vocabulary": {"size": 2048, "iterations": 15, "shortlist": 192},
         "pouches": {"size": 256, "window": 32, "stride": 4},
         "encoding": {"normalise": "fourth-root", "layout": ["1x1", "2x2", "3x3", "4x4"]},
         "classifier": {"kind": "ridge"},
@@ -86,7 +88,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "medium": {"features": {"stride": 2, "scales": [0.5, 0.4, 0.32, 0.25]}, "pouches": 0},
             "colour": {
                 "features": _COLOUR,
-                "vocabulary": {"size": 256},
+                "vocabulary": {"size": 256, "shortlist": 64},
                 "pouches": 0,
                 "encoding": {"layout": ["1x1", "2x2"]},
             },
@@ -97,14 +99,14 @@ PRESETS: dict[str, dict[str, Any]] = {
         "features": _FINE,
         "mirror": True,
         "pca": {"size": 64},
-        "vocabulary": {"kind": "mixture", "size": 128},
+        "vocabulary": _MIXTURE,
         "encoding": {"kind": "fisher", "layout": ["1x1", "2x2"], "per_word": True},
         "classifier": {"kind": "ridge"},
         "join": {
             "medium": {
                 "features": {"stride": 2, "scales": [0.5, 0.35, 0.25]},
                 "pca": _PLACED,
-                "vocabulary": {"size": 256},
+                "vocabulary": {"size": 256, "shortlist": 64},
             },
             "coarse": {
                 "features": _COARSE,
@@ -128,11 +130,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "encoding": {"kind": "peaks"},
         "join": {"embedding": _DEEP["join"]["embedding"]},
     },
+    # The turned branches help where images have no "up", and get little weight elsewhere.
     "hybrid": {
         **_DEEP,
-        "features": {"kind": "network", "side": 224, "transposed_side": 168},
+        "features": {"kind": "network", "side": 224},
         "join": {
             **_DEEP["join"],
+            "turned": _TURNED,
+            "turned-embedding": _TURNED | _DEEP["join"]["embedding"],
+            "turned-middle": _TURNED | {"features": {"side": 140, "blocks": [-4]}},
             "coarse": _fisher_branch({"kind": "dense"} | _FINE | _COARSE, _PLACED),
             "outline": _fisher_branch({"kind": "dense"} | _FINE | _OUTLINE, _PLACED),
             "colour": _fisher_branch(_COLOUR | {"min_side": 192}, _PLACED_COLOUR),

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from pictolex.core.records import Table
 from pictolex.core.training import Training
-from pictolex.vocabulary.kmeans import KMeans
+from pictolex.vocabulary.kmeans import KMeans, shortlists_of
 from pictolex.vocabulary.words import as_bytes, mirror_of
 
 
@@ -22,11 +22,13 @@ class GaussianMixture(KMeans):
     """Steps of expectation-maximisation after k-means."""
 
     def fit(self, training: Training) -> Table:
-        from pictolex.compute.products import NearestCentre
         from pictolex.vocabulary.algorithms.mixture import fit_mixture
 
-        centres, points, notes = self.cluster(training)
-        labels = NearestCentre(centres)(as_bytes(points, notes["byte_scale"]))
-        mixture = fit_mixture(points, labels, len(centres), self.em_iterations, mirror_of(notes))
+        table, points = self.cluster(training)
+        notes = table.notes
+        labels = self.lookup(table)(as_bytes(points, notes["byte_scale"]))
+        ties = mirror_of(notes), shortlists_of(table, as_floats=True)
+        mixture = fit_mixture(points, labels, notes["size"], self.em_iterations, *ties)
         columns = {"weight": mixture.weights, "mean": mixture.means, "variance": mixture.variances}
-        return Table(columns | {"centre": centres}, notes)
+        listed = {"listed": mixture.shortlists.listed} if mixture.shortlists else {}
+        return Table(columns | table.columns | listed, notes)

@@ -14,6 +14,7 @@ import numpy as np
 from pictolex.classifiers.machines.additive import additive_terms, feature_map
 from pictolex.classifiers.machines.selection import Choice
 from pictolex.classifiers.machines.solvers import Problem, Solver
+from pictolex.classifiers.machines.triangles import add_lower, diagonal, triangle_size, weighted_sum
 from pictolex.classifiers.machines.vectors import FloatMatrix, Int8Matrix, SparseMatrix, Vectors
 from pictolex.compute.threads import read_ahead
 from pictolex.core.training import Training
@@ -113,23 +114,24 @@ def block_weights(tags: Tags, choice: Choice) -> dict[str, float]:
 class KernelMatrices:
     """Some images' kernel matrices, one for each set of tags, ready to be mixed."""
 
-    def __init__(self, blocks: Blocks, tags: Tags, kernel: str) -> None:
-        self.tags = tags
-        self._grams: dict[tuple[str, ...], np.ndarray] = {}
+    def __init__(self, blocks: Blocks, count: int, tags: Tags, kernel: str) -> None:
+        self.tags, self._count = tags, count
+        self._sets = list(dict.fromkeys(tags[name] for name in blocks))
+        self._triangles = np.zeros((len(self._sets), triangle_size(count)), f32)
         for name, block in blocks.items():
-            self._grams[tags[name]] = block.gram(kernel) + self._grams.get(tags[name], f32(0))
+            add_lower(block.gram(kernel), self._triangles[self._sets.index(tags[name])])
 
     def problem(self, examples: Examples, choice: Choice) -> Problem:
         """What the solver gets for one choice of weights and C."""
-        weights = {self.tags[name]: w for name, w in block_weights(self.tags, choice).items()}
-        gram = np.ones((len(examples.costs),) * 2, f32)
-        for tags, weight in weights.items():
-            gram += f32(weight) * self._grams[tags]
+        by_set = {self.tags[name]: w for name, w in block_weights(self.tags, choice).items()}
+        weights = np.array([by_set.get(own, 0) for own in self._sets], f32)
+        gram = weighted_sum(self._triangles, weights, self._count)
         return Problem(gram, examples.targets, f32(choice["C"]) * examples.costs)
 
     def typical_size(self) -> float:
         """The kernel's mean diagonal, rounded to a power of ten. The grid of C is divided by it."""
-        return 10.0 ** round(math.log10(float(self._grams[()].diagonal().mean()) or 1))
+        mean = diagonal(self._triangles[self._sets.index(())], self._count).mean()
+        return 10.0 ** round(math.log10(float(mean) or 1))
 
 
 def fit_at_once(
@@ -174,7 +176,8 @@ class BlockDescent:
         for rows, batch in read_ahead(batches):
             blocks = linearised({name: batch[name] for name in self._weights}, self._kernel)
             part = Examples(*(column[rows] for column in self._examples))
-            problem = KernelMatrices(blocks, self._tags, "linear").problem(part, self._choice)
+            matrices = KernelMatrices(blocks, len(rows), self._tags, "linear")
+            problem = matrices.problem(part, self._choice)
             old = self._coefficients[rows]
             scores = np.zeros_like(old)
             if sums:

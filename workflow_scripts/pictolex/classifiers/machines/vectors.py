@@ -5,19 +5,21 @@ A similarity depends on its two vectors alone, never on the batch that they came
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from pictolex.classifiers.machines.additive import additive_kernel
-from pictolex.compute.jit import check_array
+from pictolex.classifiers.machines.triangles import copy_lower_to_upper
+from pictolex.compute.jit import check_array, jit
 from pictolex.compute.products import WIDTH, multiply, pack
-from pictolex.compute.threads import in_parallel, spans
+from pictolex.compute.threads import in_parallel, read_ahead, spans
 from pictolex.encoding.algorithms.normalise import quantise
 
 f32 = np.float32
-_DEPTH = 16_384  # Sums of this many byte products fit an int32, and a panel fits the cache.
-_ROWS = 256
+_DEPTH = 8192  # Sums of this many byte products fit an int32, and a panel fits the cache.
+_ROWS, _GRAM_ROWS = 256, 64
 
 
 class Vectors(Protocol):
@@ -94,7 +96,7 @@ class Int8Matrix:
     @classmethod
     def of(cls, values: Sequence[np.ndarray], scales: Sequence[float]) -> Self:
         check_array(matrix := np.asarray(values), (len(scales), None), np.int8)
-        return cls(matrix, np.asarray(scales, f32))
+        return cls(matrix, np.array(scales, f32))
 
     @classmethod
     def of_dense(cls, values: np.ndarray) -> Self:
@@ -117,17 +119,16 @@ class Int8Matrix:
 
     def gram(self, kernel: str) -> np.ndarray:
         sums = np.zeros((len(self.scales),) * 2, f32)
-        for columns, panels, excess in self._pieces():
-            # Only the lower triangle is computed.
-            def add(rows: slice, piece: tuple = (columns, panels, excess)) -> None:
-                end = -(-rows.stop // WIDTH)
-                left = self.values[rows, piece[0]]
-                products = _exact_products(left, piece[1][:end], piece[2][: end * WIDTH])
-                sums[rows, : rows.stop] += f32(products[:, : rows.stop])
 
-            list(in_parallel(add, spans(len(sums), _ROWS // 2)))
-        sums = np.tril(sums) * np.outer(self.scales, self.scales)
-        return sums + np.tril(sums, -1).T
+        def add(columns: slice, panels: np.ndarray, excess: np.ndarray, rows: slice) -> None:
+            left = self.values[rows, columns].view(np.uint8) ^ 128
+            products = multiply(left, panels[: -(-rows.stop // WIDTH)])
+            _add_lower_products(products, excess, self.scales, rows.start, sums)
+
+        for piece in read_ahead(self._pieces()):
+            list(in_parallel(partial(add, *piece), spans(len(sums), _GRAM_ROWS)[::-1]))
+        copy_lower_to_upper(sums)
+        return sums
 
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
         scaled = np.ascontiguousarray((coefficients * self.scales[:, None]).T, f32)
@@ -151,8 +152,20 @@ class Int8Matrix:
             yield (
                 span,
                 panels,
-                multiply(np.full((1, 4 * panels.shape[1]), 128, np.uint8), panels)[0],
+                multiply(np.full((1, span.stop - span.start), 128, np.uint8), panels)[0],
             )
+
+
+@jit
+def _add_lower_products(
+    products: np.ndarray, excess: np.ndarray, scales: np.ndarray, first: int, sums: np.ndarray
+) -> None:
+    """Add the products of some rows, from `first` on, to the lower triangle of `sums`."""
+    for row in range(first, first + len(products)):
+        own, target = products[row - first], sums[row]
+        for column in range(row + 1):
+            exact = np.int32(own[column] - excess[column])
+            target[column] += f32(exact) * (scales[row] * scales[column])
 
 
 def _exact_products(signed: np.ndarray, panels: np.ndarray, excess: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pictolex.compute.jit import jit
+from pictolex.compute.jit import check_array, jit, read_only
 from pictolex.vocabulary.mirror import Mirror
 
 f32 = np.float32
@@ -28,12 +28,28 @@ def mirror_parts(pooled: np.ndarray, mirror: Mirror | None) -> tuple[np.ndarray,
     the images and their mirror images would give. `mirror` acts on a word's numbers, if it has
     several.
     """
-    own, partner = pooled[:, :, ::2], pooled[:, ::-1, 1::2]
-    if mirror:
-        reordered = (mirror.order != np.arange(len(mirror.order))).any()
-        partner = (partner.take(mirror.order, -1) if reordered else partner) * mirror.signs
-    half = f32(np.sqrt(0.5))
-    return (own + partner) * half, (own - partner) * half
+    rows, columns, words, numbers = pooled.shape
+    parts = np.empty((2, rows, columns, words // 2, numbers), f32)
+    if mirror and (mirror.order != np.arange(numbers)).any():
+        pooled = pooled.copy()
+        pooled[:, :, 1::2] = pooled[:, :, 1::2].take(mirror.order, -1)
+    check_array(signs := mirror.signs if mirror else np.ones(numbers, f32), (numbers,))
+    _sums_and_differences(read_only(pooled), signs.astype(f32), parts)
+    return parts[0], parts[1]
+
+
+@jit
+def _sums_and_differences(pooled: np.ndarray, signs: np.ndarray, parts: np.ndarray) -> None:
+    (_, rows, columns, pairs, numbers), half = parts.shape, f32(np.sqrt(0.5))
+    for row in range(rows):
+        for column in range(columns):
+            own, opposite = pooled[row, column], pooled[row, columns - 1 - column]
+            sums, differences = parts[0, row, column], parts[1, row, column]
+            for pair in range(pairs):
+                for at in range(numbers):
+                    first, second = own[2 * pair, at], opposite[2 * pair + 1, at] * signs[at]
+                    sums[pair, at] = (first + second) * half
+                    differences[pair, at] = (first - second) * half
 
 
 def from_mirror_parts(

@@ -40,4 +40,4 @@ def patch_centres(rows: Axis, columns: Axis) -> np.ndarray:
 
 def patch_shapes(count: int, patch: int) -> np.ndarray:
     """(n, 2, 2) maps from the unit circle to the circle inside each patch."""
-    return np.tile(np.array([[patch / 2, 0], [0, patch / 2]], np.float32), (count, 1, 1))
+    return np.broadcast_to(np.array([[patch / 2, 0], [0, patch / 2]], np.float32), (count, 2, 2))

@@ -4,6 +4,7 @@ No point's nearest centre depends on the other points in its batch, so the resul
 number of threads. The centres of uint8 points are rounded to uint8, which makes distances exact.
 """
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -50,9 +51,13 @@ class DensePoints:
         return np.rint(centres).astype(np.uint8) if self._are_bytes else centres
 
     def assign(self, centres: np.ndarray) -> np.ndarray:
-        blocks = [self.points[span] for span in spans(len(self), BLOCK)]
-        run = in_parallel if len(blocks) > 1 else map
-        return np.concatenate(list(run(NearestCentre(centres), blocks)))
+        nearest = NearestCentre(centres)
+        return self.by_block(lambda span: nearest(self.points[span]))
+
+    def by_block(self, assign: Callable[[slice], np.ndarray]) -> np.ndarray:
+        """Every point's label, from a function that labels some of them."""
+        blocks = spans(len(self), BLOCK)
+        return np.concatenate(list((in_parallel if len(blocks) > 1 else map)(assign, blocks)))
 
     def sums(self, labels: np.ndarray, size: int) -> np.ndarray:
         sums = np.zeros((size, self.points.shape[1]), np.uint32 if self._are_bytes else np.float64)

@@ -2,7 +2,7 @@
 
 With z = (x, x², 1), a component's log-density is linear in z, and its sufficient statistics are the
 sum of z weighted by its posteriors. So one matrix product and one sparse sum serve both EM and the
-Fisher vector.
+Fisher vector. With shortlists, a point is shared only among the components on its cell's list.
 """
 
 from functools import cached_property
@@ -12,9 +12,17 @@ import numpy as np
 
 from pictolex.compute import simd
 from pictolex.compute.jit import check_array, inlined, jit, read_only
-from pictolex.compute.products import WIDTH, aligned_zeros, fill_products, pack
+from pictolex.compute.products import (
+    WIDTH,
+    NearestCentre,
+    aligned_zeros,
+    by_set,
+    fill_products,
+    pack_sets,
+)
 from pictolex.compute.threads import in_parallel, spans
 from pictolex.vocabulary.algorithms.kmeans import BLOCK, sum_by_label
+from pictolex.vocabulary.algorithms.shortlists import RELISTING, Shortlists
 from pictolex.vocabulary.mirror import Mirror
 
 f32 = np.float32
@@ -35,22 +43,31 @@ class Moments(NamedTuple):
 class Mixture:
     """Weights (k,), means (k, d) and variances (k, d)."""
 
-    def __init__(self, weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
+    def __init__(
+        self,
+        weights: np.ndarray,
+        means: np.ndarray,
+        variances: np.ndarray,
+        shortlists: Shortlists | None = None,
+    ) -> None:
         self.weights, self.means, self.variances = (
             np.asarray(part, f32) for part in (weights, means, variances)
         )
         check_array(self.means, (len(self.weights), None))
         check_array(self.variances, self.means.shape)
+        self.shortlists, every = shortlists, np.arange(len(self.weights), dtype=np.int32)
+        self._lists = shortlists.words(len(every)) if shortlists else every[None]
+        self._list_of = NearestCentre(shortlists.cells) if shortlists else None
 
     @cached_property
     def _panels(self) -> np.ndarray:
-        """The factors that turn z into each component's negative log-density."""
+        """For each list, the factors that turn z into its components' negative log-densities."""
         means, precisions = self.means.astype(np.float64), 1 / self.variances.astype(np.float64)
         constant = (means**2 * precisions - np.log(precisions)).sum(1) / 2 - np.log(self.weights)
         factors = np.column_stack([-means * precisions, precisions / 2, constant]).astype(f32)
-        filler = np.zeros((-len(factors) % WIDTH, factors.shape[1]), f32)
-        filler[:, -1] = 1e30
-        return pack(np.concatenate([factors, filler]))
+        filler = np.zeros((len(self._lists), -self._lists.shape[1] % WIDTH, factors.shape[1]), f32)
+        filler[..., -1] = 1e30
+        return pack_sets(np.concatenate([factors[self._lists], filler], axis=1))
 
     def sums(self, points: np.ndarray, cells: np.ndarray, count: int) -> np.ndarray:
         """(count, k, padded) sums of z over the points in each cell. `split` names the parts."""
@@ -59,8 +76,11 @@ class Mixture:
         padded = -(-(2 * dimensions + 1) // _LANES) * _LANES
         sums = aligned_zeros((count, components, padded), f32)
         scratch = aligned_zeros((_ROWS, padded), f32)
-        costs = aligned_zeros((_ROWS, len(self._panels) * WIDTH), f32)
-        _accumulate(_as_floats(points), cells, self._panels, scratch, costs, sums)
+        costs = aligned_zeros((_ROWS, self._panels.shape[1] * WIDTH), f32)
+        points = _as_floats(points)
+        lists = self._list_of(points) if self._list_of else np.zeros(len(points), np.int32)
+        order, ends = by_set(lists, len(self._lists))
+        _accumulate(points, cells, order, ends, self._lists, self._panels, scratch, costs, sums)
         return sums
 
     def split(self, sums: np.ndarray) -> Moments:
@@ -70,9 +90,17 @@ class Mixture:
 
 
 def fit_mixture(
-    points: np.ndarray, labels: np.ndarray, size: int, iterations: int, mirror: Mirror | None = None
+    points: np.ndarray,
+    labels: np.ndarray,
+    size: int,
+    iterations: int,
+    mirror: Mirror | None = None,
+    shortlists: Shortlists | None = None,
 ) -> Mixture:
-    """EM from a first, hard assignment of the points. A `mirror` ties components 2k and 2k + 1."""
+    """EM from a first, hard assignment of the points. A `mirror` ties components 2k and 2k + 1.
+
+    The cells of `shortlists` stay, and their lists follow the components.
+    """
     points = _as_floats(points)
     spread = points.var(0)
     floor = _VARIANCE_FLOOR * np.maximum(spread, 1e-3 * spread.mean() + 1e-6)
@@ -81,9 +109,26 @@ def fit_mixture(
         for powers in (points, points * points)
     )
     moments = Moments(np.bincount(labels, minlength=size)[:, None], first, second)
-    for _ in range(iterations):
-        moments = _expect(_maximise(moments, floor, mirror), points)
-    return _maximise(moments, floor, mirror)
+    for step in range(iterations):
+        mixture = _maximise(moments, floor, mirror, shortlists)
+        if shortlists and step % RELISTING == 0:
+            mixture = _relisted(mixture, shortlists, points, paired=bool(mirror))
+        moments, shortlists = _expect(mixture, points), mixture.shortlists
+    return _maximise(moments, floor, mirror, shortlists)
+
+
+def _relisted(mixture: Mixture, old: Shortlists, points: np.ndarray, paired: bool) -> Mixture:
+    """With the components that take the most of each cell's points, when all may."""
+    parts, cell_of = (mixture.weights, mixture.means, mixture.variances), NearestCentre(old.cells)
+    whole = Mixture(*parts)
+
+    def masses(span: slice) -> np.ndarray:
+        sums = whole.sums(points[span], cell_of(points[span]), len(old.cells))
+        return whole.split(sums).mass[..., 0].T.astype(float)
+
+    counts = np.sum(list(in_parallel(masses, spans(len(points), BLOCK))), axis=0)
+    length = int(old.listed[:, 0].sum())
+    return Mixture(*parts, Shortlists.of(old.cells, mixture.means, counts, length, paired))
 
 
 def _as_floats(points: np.ndarray) -> np.ndarray:
@@ -97,7 +142,9 @@ def _expect(mixture: Mixture, points: np.ndarray) -> Moments:
     return mixture.split(np.stack(list(in_parallel(sums, spans(len(points), BLOCK)))).sum(0, float))
 
 
-def _maximise(moments: Moments, floor: np.ndarray, mirror: Mirror | None) -> Mixture:
+def _maximise(
+    moments: Moments, floor: np.ndarray, mirror: Mirror | None, shortlists: Shortlists | None
+) -> Mixture:
     mass, first, second = moments
     if mirror:
         partner = np.arange(len(mass)) ^ 1
@@ -106,7 +153,8 @@ def _maximise(moments: Moments, floor: np.ndarray, mirror: Mirror | None) -> Mix
     mass = mass + 1e-6  # A component that lost all its points stays defined.
     means = first / mass
     weights = np.maximum(mass[:, 0], 1)
-    return Mixture(weights / weights.sum(), means, np.maximum(second / mass - means**2, floor))
+    variances = np.maximum(second / mass - means**2, floor)
+    return Mixture(weights / weights.sum(), means, variances, shortlists)
 
 
 @inlined
@@ -135,24 +183,32 @@ def _likely(costs: np.ndarray, chosen: np.ndarray, posteriors: np.ndarray) -> in
 def _accumulate(
     points: np.ndarray,
     cells: np.ndarray,
+    order: np.ndarray,
+    ends: np.ndarray,
+    lists: np.ndarray,
     panels: np.ndarray,
     z: np.ndarray,
     costs: np.ndarray,
     sums: np.ndarray,
 ) -> None:
+    """The points of list n are `order[ends[n - 1] : ends[n]]`."""
     dimensions, (_, components, padded) = points.shape[1], sums.shape
     chosen, posteriors = np.empty(costs.shape[1], np.int64), np.empty(costs.shape[1], f32)
-    for start in range(0, len(points), _ROWS):
-        rows = min(_ROWS, len(points) - start)
-        for row in range(rows):
-            point, plain, squares = points[start + row], z[row], z[row, dimensions:]
+    start = own = 0
+    while start < len(points):
+        while start == ends[own]:
+            own += 1
+        rows = order[start : min(start + _ROWS, ends[own])]
+        start += len(rows)
+        for row in range(len(rows)):
+            point, plain, squares = points[rows[row]], z[row], z[row, dimensions:]
             for column in range(dimensions):
                 plain[column], squares[column] = point[column], point[column] * point[column]
             squares[dimensions] = 1
-        fill_products(z[:rows], panels, costs)
-        for row in range(rows):
+        fill_products(z[: len(rows)], panels[own], costs)
+        for row in range(len(rows)):
             for index in range(_likely(costs[row], chosen, posteriors)):
-                target = (cells[start + row] * components + chosen[index]) * padded
+                target = (cells[rows[row]] * components + lists[own, chosen[index]]) * padded
                 for at in range(0, padded, _LANES):
                     share = posteriors[index] * simd.load(z, row * padded + at, _LANES)
                     simd.store(sums, target + at, simd.load(sums, target + at, _LANES) + share)
