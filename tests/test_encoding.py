@@ -58,18 +58,21 @@ def mixture_and_points():
     return mixture, rng.standard_normal((300, 11), f32) * f32(1.5)
 
 
-def test_fisher_vectors_follow_the_formula(mixture_and_points):
+@pytest.mark.parametrize("temperature", [1, 4])
+def test_fisher_vectors_follow_the_formula(mixture_and_points, temperature):
     mixture, points = mixture_and_points
     spreads, cells = np.sqrt(mixture.variances), np.arange(300, dtype=np.int32) % 2
     densities = norm.logpdf(points[:, None], mixture.means, spreads).sum(2)
-    posteriors = softmax(densities + np.log(mixture.weights), axis=1)[..., None]
+    logs = densities + np.log(mixture.weights)
+    logs[logs < logs.max(1, keepdims=True) - 7] = -np.inf
+    posteriors = softmax(logs / temperature, axis=1)[..., None]
     z = (points[:, None] - mixture.means) / spreads
     terms = (
         posteriors * np.concatenate([z, (z**2 - 1) / 2**0.5], 2) / np.sqrt(mixture.weights)[:, None]
     )
     expected = np.array([terms[cells == cell].sum(0) for cell in (0, 1)])
     np.testing.assert_allclose(
-        fisher_sums(mixture, points, cells, 2), expected, atol=0.03 * expected.std()
+        fisher_sums(mixture, points, cells, 2, temperature), expected, atol=0.03 * expected.std()
     )
 
 

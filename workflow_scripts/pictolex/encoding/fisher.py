@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from pictolex.core.errors import require
 from pictolex.core.records import Fitted, Record
@@ -18,6 +19,8 @@ class Fisher(Pooled):
     kind: Literal["fisher"] = "fisher"
     per_word: bool = False
     """Give each Gaussian's numbers the same length, so that no frequent pattern dominates."""
+    temperature: float = Field(default=1, ge=1, le=100)
+    """Above 1, a descriptor is shared more evenly among its likely Gaussians."""
 
     def wiring(self, upstream: Upstream) -> Wiring:
         require("mixture" in upstream, "Fisher vectors need vocabulary.kind to be mixture.")
@@ -38,7 +41,8 @@ class Fisher(Pooled):
         mirror = fisher_mirror(flip) if (flip := mirror_of(table.notes)) else None
 
         def add(record: Record, regions: Index, cells: np.ndarray, count: int) -> np.ndarray:
-            return fisher_sums(mixture, record["descriptors"][regions], cells, count)
+            points = record["descriptors"][regions]
+            return fisher_sums(mixture, points, cells, count, self.temperature)
 
         return [Sums("fisher", add, per_word=self.per_word, paired=bool(mirror), mirror=mirror)]
 

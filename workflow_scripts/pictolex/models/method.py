@@ -90,7 +90,9 @@ class Branch(Settings):
             self.pouches.size * words <= _MOST_POUCH_CELLS,
             f"{self.pouches.size:,} pouches of {words:,} words are too large. Use fewer of either.",
         )
-        sample = Sample(size=self.vocabulary.sample_size, mirror_of=mirror_of)
+        # Streamed features are computed just for the sample, so it is drawn from fewer images.
+        fewer: dict[str, Any] = {"images": 500} if self.features.streamed else {}
+        sample = Sample(size=self.vocabulary.sample_size, mirror_of=mirror_of, **fewer)
         features = self.features.model_copy(update={"views": 4 if self.rotate else 1})
         filtered = (*features.stages(), self.redundant_regions)
         quantised = (sample, self.pca, self.vocabulary, self.noisy_words)

@@ -16,6 +16,7 @@ _FINE: dict[str, Any] = {
     "min_side": 192,
 }
 _MIXTURE: dict[str, Any] = {"kind": "mixture", "size": 128, "shortlist": 48}
+_FISHER = {"kind": "fisher", "layout": ["1x1", "2x2"], "per_word": True, "temperature": 4}
 _PLACED = {"size": 62, "position": 1.2}
 _COLOUR: dict[str, Any] = {"kind": "colour", "patch": 12, "stride": 3, "scales": [0.5, 0.25]}
 _DEEP: dict[str, Any] = {
@@ -48,7 +49,7 @@ def _fisher_branch(features: dict[str, Any], pca: dict[str, Any]) -> dict[str, A
         "mirror": True,
         "pca": pca | {"whiten": 0},
         "vocabulary": _MIXTURE | {"sample": 76_800, "iterations": 25},
-        "encoding": {"kind": "fisher", "layout": ["1x1", "2x2"], "per_word": True},
+        "encoding": _FISHER,
     }
 
 
@@ -100,18 +101,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "mirror": True,
         "pca": {"size": 64},
         "vocabulary": _MIXTURE,
-        "encoding": {"kind": "fisher", "layout": ["1x1", "2x2"], "per_word": True},
+        "encoding": _FISHER,
         "classifier": {"kind": "ridge"},
         "join": {
-            "medium": {
-                "features": {"stride": 2, "scales": [0.5, 0.35, 0.25]},
-                "pca": _PLACED,
-                "vocabulary": {"size": 256, "shortlist": 64},
-            },
-            "coarse": {
-                "features": _COARSE,
-                "pca": _PLACED,
-            },
+            "medium": {"features": {"scales": [0.5, 0.35, 0.25]}, "pca": _PLACED},
+            "coarse": {"features": _COARSE, "pca": _PLACED},
             "outline": {"features": _OUTLINE, "pca": _PLACED},
             "colour": {"features": _COLOUR, "pca": _PLACED_COLOUR},
         },

@@ -10,7 +10,6 @@ from pictolex.core.records import PLACES, Table, relative_places
 from pictolex.core.stage import Stage, Upstream, Wiring, turns
 from pictolex.core.training import Training
 
-_IMAGES = 1000
 _PER_IMAGE = 250  # A larger sample uses more images, not more descriptors of each.
 
 
@@ -18,6 +17,8 @@ class Sample(Stage):
     """Equally many descriptors from each of some training images."""
 
     size: int
+    images: int = 1000
+    """How many images it is drawn from, if that is enough."""
     mirror_of: str = ""
     """With `mirror`, the module whose `mirror_order` fits the descriptors."""
 
@@ -27,7 +28,7 @@ class Sample(Stage):
         return Wiring(fit_rule="sample", fit_needs=needs, facts=facts)
 
     def fit(self, training: Training) -> Table:
-        rows = training.balanced_rows(max(_IMAGES, self.size // _PER_IMAGE))
+        rows = training.balanced_rows(max(self.images, self.size // _PER_IMAGE))
         quota = math.ceil(self.size / len(rows))
         parts = []
         for record in training.records(rows):

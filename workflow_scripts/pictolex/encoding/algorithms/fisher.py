@@ -18,9 +18,11 @@ from pictolex.vocabulary.mirror import Mirror
 f32 = np.float32
 
 
-def fisher_sums(mixture: Mixture, points: np.ndarray, cells: np.ndarray, count: int) -> np.ndarray:
+def fisher_sums(
+    mixture: Mixture, points: np.ndarray, cells: np.ndarray, count: int, temperature: float = 1
+) -> np.ndarray:
     """(cells, components, 2d): the derivatives by each component's mean, then by its deviation."""
-    sums = mixture.sums(points, cells, count)
+    sums = mixture.sums(points, cells, count, temperature)
     return _derivatives(sums, mixture.weights, mixture.means, 1 / np.sqrt(mixture.variances))
 
 

@@ -69,8 +69,13 @@ class Mixture:
         filler[..., -1] = 1e30
         return pack_sets(np.concatenate([factors[self._lists], filler], axis=1))
 
-    def sums(self, points: np.ndarray, cells: np.ndarray, count: int) -> np.ndarray:
-        """(count, k, padded) sums of z over the points in each cell. `split` names the parts."""
+    def sums(
+        self, points: np.ndarray, cells: np.ndarray, count: int, temperature: float = 1
+    ) -> np.ndarray:
+        """(count, k, padded) sums of z over the points in each cell. `split` names the parts.
+
+        Posteriors are taken to the power 1 / `temperature`, and made to sum to 1 again.
+        """
         components, dimensions = self.means.shape
         check_array(points, (len(cells), dimensions))
         padded = -(-(2 * dimensions + 1) // _LANES) * _LANES
@@ -80,7 +85,8 @@ class Mixture:
         points = _as_floats(points)
         lists = self._list_of(points) if self._list_of else np.zeros(len(points), np.int32)
         order, ends = by_set(lists, len(self._lists))
-        _accumulate(points, cells, order, ends, self._lists, self._panels, scratch, costs, sums)
+        mixture = self._lists, self._panels, f32(1 / temperature)
+        _accumulate(points, cells, order, ends, *mixture, scratch, costs, sums)
         return sums
 
     def split(self, sums: np.ndarray) -> Moments:
@@ -158,7 +164,9 @@ def _maximise(
 
 
 @inlined
-def _likely(costs: np.ndarray, chosen: np.ndarray, posteriors: np.ndarray) -> int:
+def _likely(
+    costs: np.ndarray, power: np.float32, chosen: np.ndarray, posteriors: np.ndarray
+) -> int:
     """Write one point's likely components and their posteriors, and return their number."""
     lows = simd.load(costs, 0, _LANES)
     for at in range(_LANES, len(costs), _LANES):
@@ -172,7 +180,7 @@ def _likely(costs: np.ndarray, chosen: np.ndarray, posteriors: np.ndarray) -> in
             lanes &= lanes - 1
             count += 1
     for index in range(count):
-        posteriors[index] = np.exp(lowest - costs[chosen[index]])
+        posteriors[index] = np.exp(power * (lowest - costs[chosen[index]]))
         total += posteriors[index]
     for index in range(count):
         posteriors[index] /= total
@@ -187,6 +195,7 @@ def _accumulate(
     ends: np.ndarray,
     lists: np.ndarray,
     panels: np.ndarray,
+    power: np.float32,
     z: np.ndarray,
     costs: np.ndarray,
     sums: np.ndarray,
@@ -207,7 +216,7 @@ def _accumulate(
             squares[dimensions] = 1
         fill_products(z[: len(rows)], panels[own], costs)
         for row in range(len(rows)):
-            for index in range(_likely(costs[row], chosen, posteriors)):
+            for index in range(_likely(costs[row], power, chosen, posteriors)):
                 target = (cells[rows[row]] * components + lists[own, chosen[index]]) * padded
                 for at in range(0, padded, _LANES):
                     share = posteriors[index] * simd.load(z, row * padded + at, _LANES)
