@@ -64,7 +64,7 @@ def test_a_word_is_the_nearest_on_its_cells_list_and_mostly_the_nearest_of_all(p
     assert np.mean(nearest(some) == np.where(own_lists, distances, np.inf).argmin(1)) > 0.999
     assert np.mean(nearest(some) == distances.argmin(1)) > 0.9
     assert np.mean(nearest(some[:, ::-1]) == nearest(some) ^ 1) > 0.99  # All but the ties.
-    assert len(set(nearest(points.astype(dtype)))) > 190
+    assert len(set(nearest(points.astype(dtype)) // 2)) == 100  # No pair of words is lost.
 
 
 def test_a_mixture_shares_a_point_among_the_gaussians_on_its_list(points):

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pictolex.tasks.roc import auroc, counts_by_score, recall_at
+
 ACCEPTED = np.arange(5, 101) / 100
 """The shares of images at which the accuracy is given."""
 FALSE_ALARMS = np.union1d(np.arange(100) / 1000, np.arange(10, 101) / 100)
@@ -31,9 +33,5 @@ def accepted_accuracy(is_right: np.ndarray, confidence: np.ndarray) -> np.ndarra
 
 def roc(is_positive: np.ndarray, scores: np.ndarray) -> Roc:
     """The recall at a rate is the best that a threshold gives without passing that rate."""
-    # This import takes a second, so only the studies that need it pay for it.
-    from sklearn.metrics import auc, roc_curve
-
-    alarms, recalls, _ = roc_curve(is_positive, scores, drop_intermediate=False)
-    last_within = np.searchsorted(alarms, FALSE_ALARMS + 1e-12) - 1
-    return Roc(auc(alarms, recalls), recalls[last_within])
+    counts = counts_by_score(scores, is_positive)
+    return Roc(auroc(counts), recall_at(counts, FALSE_ALARMS))

@@ -123,10 +123,12 @@ class Int8Matrix:
         def add(columns: slice, panels: np.ndarray, excess: np.ndarray, rows: slice) -> None:
             left = self.values[rows, columns].view(np.uint8) ^ 128
             products = multiply(left, panels[: -(-rows.stop // WIDTH)])
-            _add_lower_products(products, excess, self.scales, rows.start, sums)
+            _add_lower_products(products, excess, rows.start, sums)
 
         for piece in read_ahead(self._pieces()):
             list(in_parallel(partial(add, *piece), spans(len(sums), _GRAM_ROWS)[::-1]))
+        sums *= self.scales
+        sums *= self.scales[:, None]
         copy_lower_to_upper(sums)
         return sums
 
@@ -158,14 +160,13 @@ class Int8Matrix:
 
 @jit
 def _add_lower_products(
-    products: np.ndarray, excess: np.ndarray, scales: np.ndarray, first: int, sums: np.ndarray
+    products: np.ndarray, excess: np.ndarray, first: int, sums: np.ndarray
 ) -> None:
     """Add the products of some rows, from `first` on, to the lower triangle of `sums`."""
     for row in range(first, first + len(products)):
         own, target = products[row - first], sums[row]
         for column in range(row + 1):
-            exact = np.int32(own[column] - excess[column])
-            target[column] += f32(exact) * (scales[row] * scales[column])
+            target[column] += f32(np.int32(own[column] - excess[column]))
 
 
 def _exact_products(signed: np.ndarray, panels: np.ndarray, excess: np.ndarray) -> np.ndarray:
