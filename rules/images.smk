@@ -54,7 +54,7 @@ use rule step as images with:
     output:
         flow.writes("images"),
     resources:
-        **flow.needs(mb=1000, mb_an_image=0.015, most_mb=float("inf"), most_images=2000),
+        **flow.needs(mb=1000, mb_an_image=0.003, most_mb=float("inf"), most_images=2000),
 
 
 # Choose the training and test images of one repeat.

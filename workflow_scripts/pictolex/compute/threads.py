@@ -23,6 +23,11 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def current_threads() -> int:
+    """How many threads `in_parallel` may use here."""
+    return _threads.get()
+
+
 @contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
     """Let `in_parallel` use `count` threads, or all cores.

@@ -1,33 +1,21 @@
 """The table of all images: which are usable, and which must stay together in a split."""
 
-import os
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from pictolex.compute.threads import in_parallel
 from pictolex.core.errors import format_list
-from pictolex.data.copies import THUMBNAIL_SIDE, Examined, exact_digest
+from pictolex.data.copies import Examined
 from pictolex.data.entry import Entry
+from pictolex.data.findings import Findings, is_repeated
 from pictolex.data.keywords import all_keywords, join_keywords, keywords_of
 from pictolex.data.near_copies import connected_sets, near_copy_sets
 from pictolex.data.read import Source
 
 _FEW = 8  # A set this small is never taken for the look of its class.
 _MOST_OF_CLASS = 0.8
-_FINGERPRINT_BYTES = THUMBNAIL_SIDE**2
-_FOUND = np.dtype([("width", "i4"), ("height", "i4"), ("pixels", "S32"), ("is_rough", "?")])
-
-
-class _Findings(NamedTuple):
-    """For each row: its `_FOUND`, why it cannot be read or else "", and its fingerprint."""
-
-    found: np.ndarray
-    problems: np.ndarray
-    fingerprint: Callable[[int], bytes]
 
 
 def build_catalogue(
@@ -60,43 +48,15 @@ def build_catalogue(
     ordered = [entries[row] for row in order]
     back = np.argsort(order)
     with tempfile.TemporaryFile() as spool:
-        findings = _gather(map(examined, digests), len(digests), spool)
+        findings = Findings(map(examined, digests), len(digests), spool)
         columns = _build(ordered, digests, findings, load, near_copies, has_keywords)
     return {name: column[back] for name, column in columns.items()}
-
-
-def _gather(examined: Iterable[Examined | str], count: int, spool: BinaryIO) -> _Findings:
-    """A million fingerprints take 2.3 GB, so they wait in a file."""
-    found, problems = np.zeros(count, _FOUND), np.full(count, "", object)
-    for row, own in enumerate(examined):
-        if isinstance(own, str):
-            problems[row] = own
-            spool.write(bytes(_FINGERPRINT_BYTES))
-        else:
-            found[row] = own.width, own.height, bytes.fromhex(own.pixels), own.is_rough
-            spool.write(own.fingerprint)
-    spool.flush()
-
-    def fingerprint(row: int) -> bytes:
-        return os.pread(spool.fileno(), _FINGERPRINT_BYTES, row * _FINGERPRINT_BYTES)
-
-    return _Findings(found, problems, fingerprint)
-
-
-def _exact_digests(found: np.ndarray, load: Callable[[int], Source]) -> np.ndarray:
-    """A rough digest is made exact if another equals it, or if an exact one may be of its twin."""
-    digests, is_rough = found["pixels"].copy(), found["is_rough"]
-    sizes = found["width"].astype(np.int64) << 32 | found["height"]
-    doubtful = is_rough & (_is_repeated(digests) | np.isin(sizes, sizes[~is_rough]))
-    exact = in_parallel(lambda row: exact_digest(load(row)), np.flatnonzero(doubtful).tolist())
-    digests[doubtful] = list(map(bytes.fromhex, exact))
-    return digests
 
 
 def _build(
     entries: list[Entry],
     sha256: list[str],
-    findings: _Findings,
+    findings: Findings,
     load: Callable[[str], Source],
     near_copies: bool,
     has_keywords: bool,
@@ -104,7 +64,7 @@ def _build(
     count, reason, is_readable = len(entries), findings.problems.copy(), findings.problems == ""
     is_grouped = np.array([bool(entry.group) for entry in entries], bool)
 
-    digests = _exact_digests(findings.found, lambda row: load(sha256[row]))
+    digests = findings.exact_digests(lambda row: load(sha256[row]))
     identical = _sets(np.flatnonzero(is_readable), digests[is_readable])
     for rows in identical:
         if has_keywords:
@@ -200,14 +160,9 @@ def _leak_reasons(copies: list[Entry]) -> list[str]:
     ]
 
 
-def _is_repeated(keys: np.ndarray) -> np.ndarray:
-    _, numbers, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return counts[numbers] > 1
-
-
 def _sets(rows: np.ndarray, keys: np.ndarray) -> list[list[int]]:
     """The sets of two or more rows that share a key."""
-    by_key, shared = defaultdict(list), _is_repeated(keys)
+    by_key, shared = defaultdict(list), is_repeated(keys)
     for row, key in zip(rows[shared].tolist(), keys[shared].tolist(), strict=True):
         by_key[key].append(row)
     return list(by_key.values())

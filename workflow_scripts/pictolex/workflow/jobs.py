@@ -39,6 +39,11 @@ class Step:
         return False
 
     @property
+    def blocks(self) -> int:
+        """How many blocks of each image it passes over, which sets its time."""
+        return 1
+
+    @property
     def modules(self) -> tuple[str, ...]:
         """Any code that it imports by a computed name, which its key would otherwise miss."""
         return ()

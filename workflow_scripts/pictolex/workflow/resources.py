@@ -36,7 +36,7 @@ def workload(job: Job, cores: int | None, alike: int, file_mb: float) -> dict[st
     # Decoding spreads well over threads, so such a job takes all the cores unless it is a shard.
     rivals = 1 if job.step.decodes and not job.is_shard else max(alike, 1)
     work = {"images": job.images, "decodes": job.step.decodes, "file_mb": file_mb}
-    return work | {"cores": cores, "rivals": rivals}
+    return work | {"blocks": job.step.blocks, "cores": cores, "rivals": rivals}
 
 
 def threads(spec: Mapping[str, Any], alone_above: float) -> int:
@@ -57,7 +57,7 @@ class Needs(NamedTuple):
     mb_an_image: float = 0.005
     most_mb: float = 16_000
     seconds_an_image: float = 0.0005
-    """To pass over one stored record."""
+    """To pass over one stored record, or for a classifier, one of its blocks."""
     pixel_seconds: float = 0.015
     """To describe one image, if the step works from pixels."""
     fitting_seconds: float = 0
@@ -74,7 +74,8 @@ class Needs(NamedTuple):
         """The step's own time, which is the same in every attempt."""
         pixels = self.pixel_seconds + _SECONDS_A_MEGABYTE * spec["file_mb"]
         each = self.fitting_seconds + pixels * spec["decodes"]
-        work = self.seconds_an_image * spec["images"] + each * min(spec["images"], self.most_images)
+        passing = self.seconds_an_image * spec["blocks"] * spec["images"]
+        work = passing + each * min(spec["images"], self.most_images)
         return math.ceil(_STEP_SECONDS + work / threads)
 
     def minutes(self, spec: Mapping[str, Any], threads: int, attempt: int) -> int:

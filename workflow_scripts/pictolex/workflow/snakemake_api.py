@@ -41,6 +41,7 @@ NOISE = (
     "should work reliably for status queries",
 )
 """Parts of the messages that only repeat what we say of a run."""
+_JOBS_WEIGHED = 100
 _add_up_resources = GroupResources.basic_layered
 
 
@@ -94,14 +95,16 @@ class Snakemake:
         self._workflow.iocache.deactivate()
 
     def suit_short_jobs(self) -> None:
-        """Drop two of the scheduler's defaults.
+        """Drop three of the scheduler's defaults.
 
-        It starts a solver for each decision, which takes longer than most of our jobs. And its
-        limit on jobs a second, which spares a cluster's queue, leaves a timer that delays the exit.
+        For each decision it starts a solver, which takes longer than most of our jobs, and weighs
+        every job that is ready, of which there may be thousands. And its limit on jobs a second,
+        which spares a cluster's queue, leaves a timer that delays the exit.
         """
         scheduler = self._workflow.scheduler
         if self.is_local:
             scheduler.job_rate_limiter = None
+            scheduler.subsample = scheduler.subsample or max(_JOBS_WEIGHED, 2 * (self.cores or 1))
         if self._workflow.scheduling_settings.scheduler == "ilp":
             scheduler._job_selector = scheduler.job_selector_greedy
 

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
@@ -124,15 +124,10 @@ class KeptPicture(Picture):
         from pictolex.data.read import read_image
 
         def read(*, max_side: int | None = None, colour: bool = False, **more: Any) -> np.ndarray:
-            if max_side != SMALL_SIDE or any(more.values()):
-                data = read_verified(file, image)
-                return read_image(data, max_side=max_side, colour=colour, **more)
-            cells = kept(["small_shape", "small_grey", *["small_colour"] * colour])
-            grey = cells["small_grey"][0].reshape(cells["small_shape"][0])
-            if not colour:
-                return grey.copy()
-            rgb = cells["small_colour"][0]
-            return rgb.reshape(*grey.shape, 3).copy() if rgb.size else np.dstack([grey] * 3)
+            if max_side == SMALL_SIDE and not any(more.values()):
+                with suppress(FileNotFoundError):  # As while --forceall makes it again.
+                    return _small(kept, colour)
+            return read_image(read_verified(file, image), max_side=max_side, colour=colour, **more)
 
         super().__init__(file)
         self.read, self._sha256 = cache(read), image
@@ -140,6 +135,15 @@ class KeptPicture(Picture):
     @property
     def sha256(self) -> str:
         return self._sha256
+
+
+def _small(kept: Callable[[list[str]], dict[str, Any]], colour: bool) -> np.ndarray:
+    cells = kept(["small_shape", "small_grey", *["small_colour"] * colour])
+    grey = cells["small_grey"][0].reshape(cells["small_shape"][0])
+    if not colour:
+        return grey.copy()
+    rgb = cells["small_colour"][0]
+    return rgb.reshape(*grey.shape, 3).copy() if rgb.size else np.dstack([grey] * 3)
 
 
 def _entry(cells: Any, shared: Callable[[str], str] = str) -> Entry:

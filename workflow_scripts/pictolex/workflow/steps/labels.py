@@ -1,13 +1,15 @@
 """Labelling a study's new images, in shards."""
 
 import shutil
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pictolex.core.files import replacing
 from pictolex.core.task import Task
 from pictolex.data.limits import UnreadableImage
+from pictolex.features.extractor import Picture
 from pictolex.models.method import Method
 from pictolex.models.stored import Output, loaded
 from pictolex.workflow.jobs import Step
@@ -17,8 +19,6 @@ from pictolex.workflow.steps.publish import finish
 
 if TYPE_CHECKING:
     from pictolex.workflow.context import Context
-
-_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -39,30 +39,29 @@ class Label(Step):
     def run(self, context: "Context") -> None:
         import pyarrow as pa
 
-        from pictolex.compute.threads import batches, in_parallel
+        from pictolex.compute.threads import current_threads
         from pictolex.models.answer_table import AnswerTable
         from pictolex.models.model import Answer, Model
 
         model = Model(self.method, self.task, self.split.notes()["classes"], loaded(self.tables))
         table, files = AnswerTable(model), self.shard.listing.open(context.root)
 
-        def rows(images: list[str]) -> list[dict[str, Any]]:
-            pictures, answers = {}, {}
-            for image in images:
-                try:
-                    pictures[image] = files.load(image)
-                except UnreadableImage as error:
-                    answers[image] = Answer(image, "unreadable", str(error), {})
-            found = model.answers(pictures.values(), 1, model.has_novelty)
-            answers.update(zip(pictures, found, strict=True))
-            return [table.row(image, answers[image]) for image in images]
+        rows, images, opened = {}, self.shard.images, deque[str]()
 
-        found = (
-            row for own in in_parallel(rows, batches(self.shard.images, _BATCH)) for row in own
-        )
-        part = pa.Table.from_pylist(
-            list(context.progress(found, len(self.shard.images))), table.schema
-        )
+        def pictures() -> Iterator[Picture]:
+            for image in context.progress(images, len(images)):
+                try:
+                    picture = files.load(image)
+                except UnreadableImage as error:
+                    rows[image] = table.row(image, Answer(image, "unreadable", str(error), {}))
+                else:
+                    opened.append(image)
+                    yield picture
+
+        for answer in model.answers(pictures(), current_threads(), model.has_novelty):
+            image = opened.popleft()
+            rows[image] = table.row(image, answer)
+        part = pa.Table.from_pylist([rows[image] for image in images], table.schema)
         context.write_parts([part.rename_columns({"path": "sha256"})])
 
 

@@ -144,6 +144,10 @@ class Learn(_StageStep):
     listing: Listing
     step: FitStage | FitClassifier
 
+    @property
+    def blocks(self) -> int:
+        return len(self.step.reader.blocks) if isinstance(self.step, FitClassifier) else 1
+
     def run(self, context: "Context") -> None:
         training, files = training_side(self.split, self.task), self.listing.open(context.root)
         context.write(self.step.run(training, files.load, context.progress))
