@@ -33,8 +33,8 @@ def interfaces(data: Path, workspace: Workspace) -> Tables:
     sizes = {own.name: len(list(own.iterdir())) for own in source.iterdir()}
     largest = sorted(sizes, key=lambda name: -sizes[name])
     inputs = {
-        "50 photos of 12 MP": derived.resized(source, folder / "photos", largest[:2], 25, 4000),
-        "400 thumbnails": derived.resized(source, folder / "small", largest[:20], 20, 96),
+        "30 photos of 12 MP": derived.resized(source, folder / "photos", largest[:2], 15, 4000),
+        "200 thumbnails": derived.resized(source, folder / "small", largest[:20], 10, 96),
     }
     rows = []
     for title, images in inputs.items():

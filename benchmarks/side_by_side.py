@@ -106,10 +106,9 @@ def script(data: Path, workspace: Workspace) -> Tables:
 
     trials = [(theirs("fastest", 1, env), env) for env in BLAS_SETTINGS]
     once, suits_faiss = min(trials, key=lambda trial: trial[0])
-    ten = {"fastest": theirs("fastest", 10, suits_faiss), "usual": theirs("usual", 10, NATIVE)}
     table = [
-        *rows("VNNI", 1, NATIVE, {"fastest": once}),
-        *rows("VNNI", 10, NATIVE, ten),
+        *rows("VNNI", 1, NATIVE, {"fastest": once, "usual": theirs("usual", 1, NATIVE)}),
+        *rows("VNNI", 10, NATIVE, {"fastest": theirs("fastest", 10, suits_faiss)}),
         *rows("AVX2", 10, AVX2, {"fastest": theirs("fastest", 10, AVX2)}),
     ]
     yield "script", markdown(["code", "repeats", "", "seconds", "ratio", "accuracy, %"], table)

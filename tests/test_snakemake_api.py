@@ -47,9 +47,9 @@ def planning(wildcards):
 
 def scheduler_is_simple():
     own = workflow.scheduler
-    had = own.job_rate_limiter is not None and hasattr(own, "_job_selector")
+    had = own.job_rate_limiter is not None and hasattr(own, "_job_selector") and not own.subsample
     api.suit_short_jobs()
-    return had and own.job_rate_limiter is None
+    return had and own.job_rate_limiter is None and own.subsample > 0
 
 onstart:
     note("suit_short_jobs", scheduler_is_simple)

@@ -55,15 +55,14 @@ class Findings:
             return rough
         from scipy.spatial import KDTree
 
-        tree = KDTree(list(map(self._look, exact)))
-        return rough[tree.query(list(map(self._look, rough)), p=np.inf)[0] <= _TWIN_LEVELS]
+        gaps = KDTree(self._looks(exact)).query(self._looks(rough), p=np.inf)[0]
+        return rough[gaps <= _TWIN_LEVELS]
 
-    def _look(self, row: int) -> np.ndarray:
-        """The mean grey levels of a few blocks."""
-        blocks = np.frombuffer(self.fingerprint(row), np.uint8).reshape(
-            _BLOCKS, -1, _BLOCKS, THUMBNAIL_SIDE // _BLOCKS
-        )
-        return blocks.mean(axis=(1, 3)).ravel()
+    def _looks(self, rows: np.ndarray) -> np.ndarray:
+        """The mean grey levels of a few blocks of each fingerprint."""
+        shape = (_BLOCKS, THUMBNAIL_SIDE // _BLOCKS) * 2
+        pixels = (np.frombuffer(self.fingerprint(row), np.uint8) for row in rows.tolist())
+        return np.array([own.reshape(shape).mean(axis=(1, 3)).ravel() for own in pixels])
 
 
 def is_repeated(keys: np.ndarray) -> np.ndarray:
