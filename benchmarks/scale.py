@@ -13,7 +13,7 @@ STUDIES = [
     ("pouches", 100_000, 64),
     ("pouches", 1_000_000, 64),
     ("deep", 20_000, 256),
-    ("fisher", 10_000, 256),
+    ("fisher", 7000, 256),  # Just under the exact solver's limit, where memory peaks.
 ]
 _SPREAD = ("examine", "features", "words", "encoding", "prediction")
 _HEADER = ["preset", "images", "seconds", "in shards, %", "largest process, GB", "disk, GB"]

@@ -17,6 +17,7 @@ from pictolex.workflow.plan import Plan, add_dataset, add_libraries
 from pictolex.workflow.steps.audit import TABLE as SUSPECTS
 from pictolex.workflow.study import Study, parse_study
 from pictolex.workflow.study_file import given_study
+from pictolex.workflow.targets import publication
 
 _KEYED = "[0-9a-f]" * 20
 
@@ -84,7 +85,7 @@ def _needed(study: Study, out: Path) -> set[str]:
         plan = Plan(study, take_inventory(study, source, out, remember=False), jobs)
         rules = ["publish", "publish_models", *["publish_audit"] * (out / SUSPECTS).exists()]
         rules += ["publish_labels"] * bool(study.predict)
-        ends = [jobs.add("published", plan.publication(rule)) for rule in rules]
+        ends = [jobs.add("published", publication(plan, rule)) for rule in rules]
         ends += filter(None, [plan.used])
         keys |= {jobs[output].key for output in jobs.with_ancestors(ends)}
         keys.add(Path(plan.inventory.listing.name).stem)

@@ -33,6 +33,7 @@ from pictolex.workflow.specs import Encoder
 from pictolex.workflow.steps.setup import conda_environment
 from pictolex.workflow.study import parse_study
 from pictolex.workflow.study_file import given_study
+from pictolex.workflow.targets import publication
 from pictolex.workflow.worker import explain_failure
 
 InputFunction = Callable[[Any], list[str]]
@@ -184,7 +185,7 @@ class Flow:
         plan = self._made = self._made or self._new_plan(checkpoints)
         if awaited := plan.awaited(rule):
             checkpoints.used_images.get(key=self._prepare(plan, awaited).key)
-        target = plan.jobs.add("published", plan.publication(rule), key=f"{rule}-{self._run}")
+        target = plan.jobs.add("published", publication(plan, rule), key=f"{rule}-{self._run}")
         return self._prepare(plan, target)
 
     def _new_plan(self, checkpoints: Any) -> Plan:

@@ -7,41 +7,30 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from pictolex.core.errors import DamagedFile, InputError, MissingWeights, require
+from pictolex.core.errors import MissingWeights
 from pictolex.core.provenance import digest
 from pictolex.core.records import Span
 from pictolex.data.levels import PixelRange
 from pictolex.data.shared_range import spell_range
 from pictolex.models.chain import Encodings, table_name
-from pictolex.models.fitting import (
-    Fit,
-    classifier_steps,
-    fit_method,
-)
+from pictolex.models.fitting import Fit, fit_method
 from pictolex.models.locator import LOCATOR, patch_reader
 from pictolex.models.stored import Output
-from pictolex.report.results import RunResults, VariantResults, on_side, with_words
+from pictolex.report.results import RunResults, VariantResults, with_words
 from pictolex.workflow import results
 from pictolex.workflow.coverage import Coverage
 from pictolex.workflow.executor import JobMaker
-from pictolex.workflow.inventory import Inventory, unlabelled_images
+from pictolex.workflow.inventory import Inventory
 from pictolex.workflow.jobs import Jobs, Step
 from pictolex.workflow.launching import Launch
-from pictolex.workflow.steps.audit import PAGE, TABLE, PublishAudit, Suspects, SuspectsPage
-from pictolex.workflow.steps.examples import WordExamples
 from pictolex.workflow.steps.images import Catalogue, Examine
 from pictolex.workflow.steps.keywords import DivideImages, LearnLocator
-from pictolex.workflow.steps.labels import JoinLabels, Label, PublishLabels
-from pictolex.workflow.steps.publish import Publish, PublishModels, SavedModel
+from pictolex.workflow.steps.publish import Publish
 from pictolex.workflow.steps.report import Report
 from pictolex.workflow.steps.scores import AllPredictions, AllSplits, Scores
 from pictolex.workflow.steps.setup import ListLibraries, MakeDataset, conda_environment
 from pictolex.workflow.steps.splits import DrawSplit, ListUsed, UseAll
-from pictolex.workflow.steps.stages import (
-    Index,
-    LearnNovelty,
-    Predict,
-)
+from pictolex.workflow.steps.stages import Predict
 from pictolex.workflow.study import Study, Variant
 
 
@@ -65,7 +54,7 @@ class Run:
     fit: Any
     """A `Fit` whose tables are all outputs of jobs."""
     last: Output
-    """The prediction, or for a model, its search index."""
+    """The prediction."""
 
     @property
     def results(self) -> RunResults:
@@ -88,15 +77,16 @@ class Plan:
         self.remarks: list[str] = []
         """What planning has to tell the user."""
         self.study, self.inventory, self.jobs, self.task = study, inventory, jobs, inventory.task
-        self._examined = {
+        examined = {
             low: jobs.add("examine", Examine(shard), len(shard.images), is_shard=True)
             for low, shard in inventory.shards.items()
         }
-        self._listings = [partial(inventory.write_listing, self._examined)]
+        self.listings = [partial(inventory.write_listing, examined)]
+        """For each listing that is still to be written, what writes it."""
         self.images = self.add(
             "images",
             Catalogue(
-                tuple(self._examined.values()),
+                tuple(examined.values()),
                 inventory.identity,
                 inventory.listing,
                 study.near_copies,
@@ -110,8 +100,8 @@ class Plan:
 
     def write_listings(self) -> None:
         """Tell the jobs where their files are, unless that is done."""
-        while self._listings:
-            self._listings.pop()()
+        while self.listings:
+            self.listings.pop()()
 
     def awaited(self, rule: str) -> Output | None:
         """A job that must have run before a publishing rule can be planned."""
@@ -129,8 +119,8 @@ class Plan:
     def _partial_splits(self) -> tuple[Output, ...]:
         is_ready_made = "test" in self.inventory.sides
         splits = (
-            self._split(own, repeat)
-            for own in self._compared
+            self.split(own, repeat)
+            for own in self.compared
             if own.split.test or (is_ready_made and own.split.train)
             for repeat in range(own.split.runs)
         )
@@ -140,22 +130,11 @@ class Plan:
     def _coverage(self) -> Coverage:
         return Coverage(self.inventory, self._partial_splits, self.used)
 
-    def publication(self, rule: str) -> Step:
-        """The last step of `publish`, or of the same for models, an audit or labels."""
-        signature = results.signature(self.inventory.name, self.inventory.images)
-        if rule == "publish":
-            links = {name: output for run in self.runs for name, output in self._links(run).items()}
-            return Publish(
-                self.task, self.results, links, self._variants, signature, self.launch.command
-            )
-        if rule == "publish_audit":
-            return self._audit(signature)
-        trained = self._completed(self.study.trained(self.task, self.launch.method))
-        if rule == "publish_labels":
-            return self._labels(trained, signature)
-        models = tuple(map(self._model, trained))
-        every = self.jobs.with_ancestors(table for own in models for table in own.tables.values())
-        return PublishModels(self.task, models, self.images, every, signature)
+    def comparison(self, signature: dict[str, Any]) -> Publish:
+        """The last step of the target `all`."""
+        links = {name: output for run in self.runs for name, output in self._links(run).items()}
+        command = self.launch.command
+        return Publish(self.task, self.results, links, self._variants, signature, command)
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -164,9 +143,9 @@ class Plan:
 
     @cached_property
     def _runnable(self) -> list[Variant]:
-        for split in dict.fromkeys(variant.split for variant in self._compared):
+        for split in dict.fromkeys(variant.split for variant in self.compared):
             self.task.check_split(self.inventory.labels, self.inventory.sides, split)
-        return self._completed(self._compared, optional=not self.study.methods)
+        return self.completed(self.compared, optional=not self.study.methods)
 
     @cached_property
     def results(self) -> dict[str, Output]:
@@ -191,7 +170,8 @@ class Plan:
         }
 
     @cached_property
-    def _compared(self) -> list[Variant]:
+    def compared(self) -> list[Variant]:
+        """What `run` compares, as the study gives it."""
         return self.study.compared(self.task)
 
     @cached_property
@@ -218,18 +198,19 @@ class Plan:
         if not with_words(run.fit.chains):
             return None
         method, listing = run.variant.method, self.inventory.listing
-        tables: Any = method.model_tables_of(run.fit) | self._locator(run.fit, run.split)
+        tables: Any = method.model_tables_of(run.fit) | self.locator(run.fit, run.split)
         return self.add("divided", DivideImages(self.task, method, run.split, listing, tables))
 
-    def _locator(self, fit: Fit, split: Output) -> dict[str, Output]:
+    def locator(self, fit: Fit, split: Output) -> dict[str, Output]:
+        """The table that places keywords, by its name, if the fit can have one."""
         if not (patches := patch_reader(self.task, fit.chains[""])):
             return {}
         step = LearnLocator(self.task, split, self.inventory.listing, patches)
         return {LOCATOR: self.add(LOCATOR, step)}
 
     def _tested(self, variant: Variant, repeat: int) -> Run:
-        split = self._split(variant, repeat)
-        fit: Any = self._fit(variant, split)
+        split = self.split(variant, repeat)
+        fit: Any = self.fit(variant, split)
 
         def predict(encodings: Encodings, span: Span) -> Step:
             return Predict(
@@ -244,112 +225,28 @@ class Plan:
                 span,
             )
 
-        last = self._maker(split).table("prediction", Encodings.of(fit.chains), predict)
+        last = self.maker(split).table("prediction", Encodings.of(fit.chains), predict)
         return Run(variant, repeat, split, fit, last)
 
-    def _split(self, variant: Variant, repeat: int) -> Output:
+    def split(self, variant: Variant, repeat: int) -> Output:
+        """The job that draws one of a variant's splits."""
         settings = variant.split.model_dump(exclude={"repeats"}) | {"repeat": repeat}
         return self.add("split", DrawSplit(self.task, self.images, settings))
 
-    def _trained(self, variant: Variant) -> tuple[Output, Any, dict[str, Any]]:
-        """A model's split, its fit, and the tables that label an image."""
-        split = self._fitted_split(variant) or self.add(
-            "split", UseAll(self.task, self.images, variant.split.seed)
-        )
-        tables: Any = variant.method.model_tables_of(fit := self._fit(variant, split))
-        if self.task.flags_novelty:
-            step = LearnNovelty(self.task, split, self.inventory.listing, Encodings.of(fit.chains))
-            tables["novelty"] = self.add("novelty", step)
-        return split, fit, tables
+    def fit(self, variant: Variant, split: Output) -> Fit:
+        """The jobs that fit a variant on a split."""
+        return fit_method(variant.method.chains(), variant.method.classifier, self.maker(split))
 
-    def _model(self, variant: Variant) -> SavedModel:
-        (split, fit, tables), method = self._trained(variant), variant.method
-
-        def index(encodings: Encodings, span: Span) -> Step:
-            encoded = split, self.inventory.listing, encodings, span
-            if self.task.has_keywords:
-                return Index(*encoded, method.classifier, fit.classifier)
-            return Index(*encoded, pictured_by=method.features if self.task.is_one_class else None)
-
-        maker = self._maker(split)
-        tables["search_index"] = maker.table("search_index", Encodings.of(fit.chains), index)
-        tables |= self._locator(fit, split)
-        if chains := with_words(fit.chains):
-            examples = WordExamples(self.task, split, self.images, self.inventory.listing, chains)
-            tables["word_examples"] = self.add("word_examples", examples)
-        return SavedModel(variant.folder, variant.method.model_dump(mode="json"), split, tables)
-
-    def _labels(self, trained: Sequence[Variant], signature: dict[str, Any]) -> PublishLabels:
-        if not (folder := self.study.predict):
-            raise InputError("The study names no images to label. Add `predict: FOLDER` to it.")
-        new = unlabelled_images(folder, self.base, self.inventory)
-        self._listings.append(partial(new.write_listing, {}))
-        tables = {}
-        for variant in trained:
-            split, _, fitted = self._trained(variant)
-            steps = (
-                Label(self.task, variant.method, split, fitted, s) for s in new.shards.values()
-            )
-            parts = tuple(
-                self.jobs.add("label", step, len(step.shard.images), is_shard=True)
-                for step in steps
-            )
-            join = JoinLabels(parts, new.identity, new.listing, self.jobs[parts[0]].step.settings)
-            tables[f"labels/{variant.folder}.parquet"] = self.jobs.add(
-                "all_labels", join, len(new.entries)
-            )
-        results.check_replaceable(self.jobs.root / name for name in tables)
-        return PublishLabels(tables, self.jobs.with_ancestors(tables.values()), signature)
-
-    def _fitted_split(self, variant: Variant) -> Output | None:
-        """The first split of `run`, if it has been fitted on the very images that a model needs.
-
-        That is so for a ready-made split. The model is the same either way.
-        """
-        split = self._split(variant, 0)
-        fit: Any = self._fit(variant, split)
-        needed = (self.images, split, *fit.classifier.values())
-        if not all(results.is_whole(output.path) for output in needed):
-            return None
-        try:
-            images, trained = self.images.load().columns, on_side(split.load(), "train")
-        except DamagedFile:  # The job that reads it will remove it.
-            return None
-        wanted = set(images["sha256"][self.task.training_rows(images)])
-        return split if set(trained["sha256"]) == wanted else None
-
-    def _audit(self, signature: dict[str, Any]) -> PublishAudit:
-        require(
-            not self.task.is_one_class,
-            "An audit compares classes, but the task is anomaly. Set `task: classification`. To "
-            "find faults among good images, use `pictolex train` and then `predict` on them.",
-        )
-        results.check_replaceable(self.jobs.root / name for name in (TABLE, PAGE))
-        only, is_own = self.launch.method, self.launch.method or self.study.methods
-        named = self.study.trained(self.task, only) if is_own else []
-        # The default methods end with the most accurate. Without its weights, the one before does.
-        variant = self._completed(named or self._compared[::-1], optional=not named)[0]
-        self.remarks.append(f"Auditing with {variant.folder}.")
-        split = self.add("split", UseAll(self.task, self.images, variant.split.seed, True))
-        step = classifier_steps(self._fit(variant, split).chains, variant.method.classifier)[0]
-        listing = self.inventory.listing
-        suspects = self.add("suspects", Suspects(self.task, self.images, split, listing, step))
-        page = self.add("suspects_page", SuspectsPage(variant.folder, suspects, listing))
-        every = self.jobs.with_ancestors([page])
-        return PublishAudit(suspects, page, self.images, every, signature)
-
-    def _fit(self, variant: Variant, split: Output) -> Fit:
-        return fit_method(variant.method.chains(), variant.method.classifier, self._maker(split))
-
-    def _maker(self, split: Output) -> JobMaker:
+    def maker(self, split: Output) -> JobMaker:
+        """What makes the jobs of a split."""
         step = self.jobs[split].step
         with_test_side = step.with_test_side if isinstance(step, UseAll) else True
         return JobMaker(self.jobs, self.inventory, self._coverage, self.base, split, with_test_side)
 
-    def _completed(self, variants: Sequence[Variant], optional: bool = False) -> list[Variant]:
+    def completed(self, variants: Sequence[Variant], optional: bool = False) -> list[Variant]:
         """With their files' digests. `optional` ones are left out if their network is missing."""
         # The study's own methods count even in `train --method`, so that it reuses their features.
-        every = (*self._compared, *variants)
+        every = (*self.compared, *variants)
         extractors = list({own for variant in every for own in variant.method.extractors})
         completed = []
         for variant in variants:

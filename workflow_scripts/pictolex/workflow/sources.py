@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from pictolex.core.errors import InputError
 from pictolex.core.files import replacing
 from pictolex.data.entry import Entry
 from pictolex.data.hashes import read_verified
@@ -43,15 +44,20 @@ class Listing:
             (e.path, os.fsencode(e.file), e.label, e.split, e.group, os.fsencode(e.mask), image)
             for e, image in rows
         )
-        with (
-            replacing(root / self.name) as temporary,
-            closing(sqlite3.connect(f"{temporary.as_uri()}?nolock=1", uri=True)) as database,
-        ):
-            database.executescript(_TABLES)
-            database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", cells)
-            database.executemany("INSERT INTO examined VALUES (?, ?)", examined.items())
-            database.execute("CREATE INDEX by_hash ON entries (sha256)")
-            database.commit()
+        try:
+            with (
+                replacing(root / self.name) as temporary,
+                closing(sqlite3.connect(f"{temporary.as_uri()}?nolock=1", uri=True)) as database,
+            ):
+                database.executescript(_TABLES)
+                database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", cells)
+                database.executemany("INSERT INTO examined VALUES (?, ?)", examined.items())
+                database.execute("CREATE INDEX by_hash ON entries (sha256)")
+                database.commit()
+        except sqlite3.OperationalError as error:
+            raise InputError(
+                f"Cannot write {root / self.name}: {error}. Check the free space and permissions."
+            ) from None
 
     def open(self, root: Path) -> "OpenListing":
         """The listing in a results folder. It is read when it is first needed."""

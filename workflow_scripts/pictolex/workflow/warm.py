@@ -89,12 +89,12 @@ def _load_stages() -> None:
     from pictolex.models.changes import build_method
 
     _load(
-        "pictolex.workflow.plan",
+        "pictolex.workflow.targets",
         "pictolex.classifiers.machines.machine",
         "pictolex.vocabulary.algorithms.kmeans",
     )
     build_method("pouches")
-    code_digest(["pictolex.workflow.plan"])  # Spares each job reading the source.
+    code_digest(["pictolex.workflow.targets"])  # Spares each job reading the source.
     quantise(np.zeros(1, np.float32))  # Numba sets itself up on the first call of any kernel.
 
 
