@@ -184,8 +184,9 @@ rule table:
 
 module classify:
     snakefile: pictolex.snakefile()
-    config: {{"images": "images.csv", "out": "inner", "split": {{"test": 3}},
-             "methods": {{"quick": {QUICK} | config}}}}
+    config:
+        {{"images": "images.csv", "out": "inner", "split": {{"test": 3}},
+         "methods": {{"quick": {QUICK} | config}}}}
 
 use rule * from classify as classify_*
 
